@@ -1,0 +1,1 @@
+"""Corpus curation on Spark."""

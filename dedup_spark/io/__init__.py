@@ -1,0 +1,1 @@
+"""Readers, the Delta store and export."""

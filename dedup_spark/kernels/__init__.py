@@ -1,0 +1,1 @@
+"""Hot loops over Arrow buffers. Nothing here knows of Spark."""

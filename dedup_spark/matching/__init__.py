@@ -1,0 +1,1 @@
+"""What all matchers share: buckets, verification, components and winners."""

@@ -1,0 +1,1 @@
+"""One module or small package per stage. No stage imports another."""

@@ -1,0 +1,62 @@
+"""The contract of a stage that reads whole documents and answers with spans, flags or a rejection."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+from dedup_spark.config import Config
+
+
+class Part(NamedTuple):
+    """One string of a row, with the names that lead to it: `("text",)` or `("meta", "authors")`."""
+
+    path: tuple[str, ...]
+    text: str
+
+
+class Edit(NamedTuple):
+    """Replaces the code points `start:end` of one part. `label` is what the report counts it as."""
+
+    part: int
+    start: int
+    end: int
+    replacement: str
+    label: str
+
+
+@dataclass
+class Finding:
+    """What an editor found in one document. Edits are in order and never overlap. A `reason` removes the document."""
+
+    edits: list[Edit] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)
+    reason: str | None = None
+    score: float | None = None
+
+
+class Editor(ABC):
+    """Built on the driver, pickled, and called on the executors from a pandas UDF. An error stops the run."""
+
+    name: ClassVar[str]
+    removes: ClassVar[bool] = False
+    """Whether a finding can carry a `reason`."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    def prepare(self) -> dict[str, Any]:
+        """Check on the driver, before any data is read, that the stage can run. Returns facts for the report."""
+        return {}
+
+    def reads(self, path: tuple[str, ...]) -> bool:
+        """Whether the strings at this path are handed to `examine`."""
+        return path == (self.config.input.text_column,)
+
+    @abstractmethod
+    def examine(self, documents: Sequence[Sequence[Part]]) -> list[Finding]:
+        """One finding per document, which must not depend on the other documents of the batch."""
+
+    def scrub(self, label: str) -> str:
+        """An id or a file name as the ledger and the report may show it."""
+        return label
