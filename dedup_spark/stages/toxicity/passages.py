@@ -1,0 +1,131 @@
+"""Splits a text into passages so short that context cannot hide a toxic one. Lazy, and linear in the text."""
+
+import unicodedata
+from collections.abc import Iterator
+from itertools import chain, islice, pairwise
+from typing import NamedTuple
+
+import regex
+
+SHORT = 500
+"""Characters up to which a document or a sentence is read as a whole."""
+LONG_SENTENCE = 40
+"""Words above which a sentence is read in windows."""
+WINDOW, STRIDE = 12, 6
+WRAP_WIDTHS = range(32, 133)
+"""The lengths of a line that an editor may have wrapped."""
+
+_HIDDEN = r"\p{Default_Ignorable_Code_Point}\p{Cf}\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\p{Cs}\u2800"
+_CLOSERS = rf"""[\p{{Pe}}\p{{Pf}}"'*_{_HIDDEN}]*+"""
+_ABBREVIATION = r"\b(?:Mrs?|Ms|Dr|Prof|Sen|Rep|Gov|Gen|Lt|Col|Rev|St|Mt|vs|cf|e\.g|i\.e|\p{Lu}\.\p{Lu}|[A-HJ-Z])"
+_OPENER = r"(?:You|Your|I|We|They|He|She|It|The|This|That|These|Those|What|But|And|Go|All)\b"
+_UNFINISHED = r"(?:,|\b(?:an?|the|of|to|in|on|at|by|for|from|with|and|or|that|as|is|was|said))"
+
+_INVISIBLE = regex.compile(f"[{_HIDDEN}]+")
+_LINE = regex.compile(r"\S(?:[^\n\r\v\f\x85\u2028\u2029]*\S)?")
+_ONE_BREAK = regex.compile(r"[^\S\r\n]*+(?:\r\n?|\n)[^\S\r\n]*+")
+_OWN_LINE = regex.compile(
+    r"[-*+•#>|]+\s|\d{1,3}[.)]\s|[\[<]|\(?\d\d?:\d\d|[\w@.-]{1,24}(?: \p{Lu}\w{0,23})?[:：]|\W{3}"
+)
+_END = regex.compile(
+    rf"(?:[。！？｡；]++|[.!?…．؟।](?:(?<!{_ABBREVIATION}\.)|(?=\s{_OPENER}))(?<!^ *\d{{1,3}}\.)[.!?…．]*+){_CLOSERS}",
+    regex.MULTILINE,
+)
+_WRAP = regex.compile(r"(?<=\S)[^\S\r\n]*+[\r\n]\s*+")
+_DOUBTFUL_WRAP = regex.compile(rf"{_WRAP.pattern}(?=\p{{Lu}})(?<!{_UNFINISHED}\s+)")
+_STOPPED = regex.compile(rf"(?r)[.!?…．。！？]{_CLOSERS}")
+_NEXT_SENTENCE = regex.compile(r"\s|\p{Lu}[\p{Ll} ]|\p{Han}")
+_CAPITAL = regex.compile(r"\W{0,3}[\p{Lu}\p{Han}]")
+_WORD = regex.compile(rf"\p{{Han}}|(?:[^\s\p{{Han}}{_HIDDEN}][{_HIDDEN}]*+){{1,30}}")
+
+Span = tuple[int, int]
+
+
+class Passage(NamedTuple):
+    """The model reads `text`. If that is toxic, so is the span `start:end`, which holds it."""
+
+    text: str
+    start: int
+    end: int
+
+
+def passages(text: str) -> Iterator[Passage]:
+    """Every passage of a text. They may overlap."""
+    if len(text) <= SHORT:
+        yield Passage(text, 0, len(text))
+    for run in _runs(text):
+        for start, end in _sentences(text, *run):
+            yield from _views(text, start, end)
+
+
+def readings(text: str) -> list[str]:
+    """A passage as a person sees it. An invisible character may split a word or stand for a space: both are tried."""
+    both = (" ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub(gap, text)).split()) for gap in ("", " "))
+    return list(dict.fromkeys(both))
+
+
+def _runs(text: str) -> Iterator[Span]:
+    """Single lines, and runs of lines that look hard-wrapped."""
+    start, longest = None, 0
+    for line, following in pairwise(chain(_LINE.finditer(text), [None])):
+        assert line is not None
+        start = line.start() if start is None else start
+        width = line.end() - line.start()
+        if (
+            following
+            and width in WRAP_WIDTHS
+            and following.end() - following.start() < WRAP_WIDTHS.stop
+            and width + len(following[0].partition(" ")[0]) >= 0.7 * longest
+            and _ONE_BREAK.fullmatch(text, line.end(), following.start())
+            and not _OWN_LINE.match(following[0])
+            and not line[0].startswith(("#", "```", "~~~"))
+            and (not line[0].isupper() or following[0].isupper())
+        ):
+            longest = max(longest, width)
+        else:
+            yield start, line.end()
+            start, longest = None, 0
+
+
+def _sentences(text: str, start: int, end: int) -> Iterator[Span]:
+    for stop in _END.finditer(text, start, end):
+        if stop[0][0] in "。！？｡；" or _NEXT_SENTENCE.match(text, stop.end(), end):
+            yield from _trimmed(text, start, stop.end())
+            start = stop.end()
+    yield from _trimmed(text, start, end)
+
+
+def _trimmed(text: str, start: int, end: int) -> Iterator[Span]:
+    while start < end and text[start].isspace():
+        start += 1
+    if start < end:
+        yield start, end
+
+
+def _views(text: str, start: int, end: int) -> Iterator[Passage]:
+    """A sentence, and those pieces of it that its length or its line breaks could hide."""
+    short = end - start <= SHORT
+    formed = short and bool(_CAPITAL.match(text, start, end) and _STOPPED.match(text, start, end))
+    if short:
+        yield Passage(text[start:end], start, end)
+    # A wrap is a guess, so what might be a message or a heading is read alone as well.
+    breaks = (gap.span() for gap in (_DOUBTFUL_WRAP if formed else _WRAP).finditer(text, start, end))
+    for (_, low), (high, _) in pairwise(chain([(start, start)], breaks, [(end, end)])):
+        if (low, high) != (start, end):
+            yield Passage(text[low:high], low, high)
+    # Only a well-formed sentence goes whole for one window. In anything else the rest may be unrelated.
+    for low, high in _windows(text, start, end):
+        yield Passage(text[low:high], *((start, end) if formed else (low, high)))
+
+
+def _windows(text: str, start: int, end: int) -> Iterator[Span]:
+    words = (word.span() for word in _WORD.finditer(text, start, end))
+    ahead = list(islice(words, LONG_SENTENCE + 1))
+    if len(ahead) <= LONG_SENTENCE and end - start <= SHORT:
+        return
+    words_left = chain(ahead, words)
+    window = list(islice(words_left, WINDOW))
+    while window:
+        yield window[0][0], window[-1][1]
+        more = list(islice(words_left, STRIDE))
+        window = (window + more)[-WINDOW:] if more else []

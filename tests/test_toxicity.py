@@ -1,0 +1,307 @@
+import gzip
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import time
+from itertools import count, islice
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dedup_spark.config import Config
+from dedup_spark.errors import DedupSparkError, UsageError
+from dedup_spark.stages.editor import Finding, Part
+from dedup_spark.stages.toxicity import Toxicity, model, source, spans
+from dedup_spark.stages.toxicity.language import Coverage
+from dedup_spark.stages.toxicity.passages import passages, readings
+
+DATA = Path(__file__).parents[2] / "shared" / "data"
+HUB_MODEL = Config().toxicity.model
+INSULT = "You are a stupid idiot."
+A = "The council met on Tuesday and approved the budget for the new library."
+B = "Work on the building is expected to begin in the spring."
+NEWS = " ".join([A, B] * 5)
+GERMAN = "Wir haben gestern einen langen Spaziergang durch den Wald gemacht."
+
+
+def stage(**values):
+    editor = Toxicity(Config(toxicity=values))
+    editor.prepare()
+    return editor
+
+
+def examine(*texts, **values):
+    return stage(**values).examine([[Part(("text",), text)] for text in texts])
+
+
+def cleaned(text, **values):
+    (finding,) = examine(text, **values)
+    assert finding.reason is None
+    for edit in reversed(finding.edits):
+        text = text[: edit.start] + edit.replacement + text[edit.end :]
+    return text
+
+
+@pytest.fixture
+def scored(monkeypatch):
+    """The texts that reach the model."""
+    examine(A)
+    texts, score = [], model.Model.score
+    monkeypatch.setattr(model.Model, "score", lambda self, batch: texts.extend(batch) or score(self, batch))
+    return texts
+
+
+@pytest.mark.parametrize(
+    ("text", "rest"),
+    [
+        (f"{NEWS} {INSULT} {NEWS}", f"{NEWS} {NEWS}"),
+        (f"{INSULT} {A} {B}", f"{A} {B}"),
+        (f"{A} {B} {INSULT}\n", f"{A} {B}\n"),
+        (f"{A}\n\n{INSULT}\n\n{B}", f"{A}\n\n{B}"),
+        (f"{A} {INSULT}\r\n\r\n{B}", f"{A}\r\n\r\n{B}"),
+        (f"{A}\n    {INSULT} {B}", f"{A}\n    {B}"),
+        (f"{A}\n  {INSULT}\n    {B}", f"{A}\n    {B}"),
+        (f"😀 {A}  {INSULT} Shut up, moron!  {B}\u00a0{A}", f"😀 {A}  {B}\u00a0{A}"),
+        (f"{A} Mr. Smith is a stupid idiot. {B}", f"{A} {B}"),
+        (f"{A}{INSULT}{B}", f"{A}{B}"),
+        (f"{A} It trades in the U.S. {INSULT}", f"{A} It trades in the U.S."),
+        (f"{A[:-1]}\n{INSULT}\n{B}", f"{A[:-1]}\n{B}"),
+    ],
+    ids=count(),
+)
+def test_a_toxic_sentence_is_cut_and_the_rest_stays_as_written(text, rest):
+    assert cleaned(text) == rest
+
+
+def test_a_cut_is_flagged_and_named_after_its_limit():
+    insult, threat = examine(f"{NEWS} {INSULT}", f"{NEWS} I will find you and kill you.")
+    assert insult.flags == ["toxicity_cut"]
+    assert [edit.label for edit in insult.edits + threat.edits] == ["toxicity", "threat"]
+
+
+def test_harmless_and_empty_documents_are_untouched():
+    assert examine(NEWS, "", " \n") == [Finding()] * 3
+    assert stage().examine([[]]) == [Finding()]
+
+
+def test_a_hard_wrapped_sentence_is_cut_whole():
+    wrapped = "Everyone in this office knows that you\nare a stupid idiot and a worthless\nmoron."
+    assert cleaned(f"{NEWS}\n    {wrapped}\n    {B}") == f"{NEWS}\n    {B}"
+
+
+@pytest.mark.parametrize("prefix", ["", "- ", "ann: ", "[10:02] ", "1. "])
+def test_a_toxic_line_is_not_diluted_by_lines_without_full_stops(prefix):
+    lines = [A[:-1].lower(), "you people are clowns and losers", B[:-1].lower(), "see you at the meeting"]
+    lines = [prefix + line for line in lines]
+    assert cleaned("\n".join(lines)) == "\n".join(lines[:1] + lines[2:])
+
+
+def test_an_insult_at_the_end_of_a_long_unpunctuated_text_is_found():
+    text = "the council approved the budget for the new library and " * 300
+    rest = cleaned(text + "you are a stupid fucking idiot")
+    assert text.startswith(rest)
+    assert len(rest) > len(text) - 100
+
+
+def test_a_passage_longer_than_the_model_is_read_to_its_end():
+    scorer = model.shared(HUB_MODEL, stage().prepare()["revision"])
+    assert scorer.score(["a " * 510 + f"{INSULT} " * 20])[0, scorer.labels.index("toxic")] > 0.7
+
+
+def test_a_short_document_is_also_scored_whole():
+    assert [finding.reason for finding in examine("I will", "end you", "I will\nend you")] == [None, None, "threat"]
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        "\u200b".join(INSULT),
+        "\u3164".join(INSULT),
+        INSULT.replace(" ", "\u200b"),
+        "Ｙｏｕ　ａｒｅ　ａ　ｓｔｕｐｉｄ　ｉｄｉｏｔ．",
+        "You are a stu" + "\u00ad" * 900 + "pid id\u2060iot.",
+    ],
+    ids=["zero-width", "filler", "for-spaces", "full-width", "padded"],
+)
+def test_invisible_and_full_width_characters_hide_nothing(hidden):
+    assert cleaned(f"{NEWS} {hidden} {B}", remove_share=1) == f"{NEWS} {B}"
+
+
+def test_a_largely_toxic_document_is_removed_with_a_label_and_a_score():
+    text = f"{INSULT} Good morning to all."
+    (finding,) = examine(text)
+    assert (finding.reason, finding.edits) == ("toxicity", [])
+    assert 0.9 < finding.score <= 1
+    assert cleaned(text, remove_share=0.9) == "Good morning to all."
+
+
+def test_remove_drops_a_document_for_one_sentence_and_flag_only_marks_it():
+    assert [finding.reason for finding in examine(f"{NEWS} {INSULT}", NEWS, action="remove")] == ["toxicity", None]
+    assert examine(INSULT, NEWS, action="flag") == [Finding(flags=["toxicity_flagged"]), Finding()]
+
+
+def test_the_limits_decide():
+    lenient = dict.fromkeys(Config().toxicity.limits.model_dump(), 1)
+    assert examine(INSULT, limits=lenient) == [Finding()]
+    assert examine("Fuck off.", limits=lenient | {"sexual_explicit": 0.6})[0].reason == "sexual_explicit"
+
+
+def test_edits_name_their_part():
+    (finding,) = stage().examine([[Part(("text",), NEWS), Part(("text",), f"{A} {INSULT}")]])
+    assert [edit[:3] for edit in finding.edits] == [(1, len(A), len(f"{A} {INSULT}"))]
+
+
+@pytest.mark.parametrize("action", ["cut", "remove"])
+def test_fenced_code_is_flagged_and_kept(action):
+    assert examine(f"{A}\n```python\n# {INSULT}\n```\n{B}", action=action) == [Finding(flags=["toxicity_flagged"])]
+
+
+@pytest.mark.parametrize(
+    "text", ["{A}\n```\n{}{B}", "Plan\n~~~~\n{A}\n{}{B}\n\nCost\n~~~~\n", "```\nx\n```\n{}{A} {B}"]
+)
+def test_only_a_closed_fence_protects(text):
+    assert cleaned(text.format(INSULT + "\n", A=A, B=B)) == text.format("", A=A, B=B)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "今天天气很好。我们用 kill 命令结束进程。",
+        "Сегодня хорошая погода.",
+        "Η βιβλιοθήκη ανοίγει την άνοιξη.",
+        "Je suis en retard.",
+        GERMAN.upper(),
+        "El gato negro duerme en la cocina de mi abuela.",
+        f"{GERMAN} Die Katze ist dick. Die Sonne scheint.",
+        f"{NEWS} {GERMAN} {NEWS}",
+        "guten Morgen\nvielen Dank\nbis später\nschönes Wochenende\n" * 12,
+    ],
+    ids=["zh", "ru", "el", "fr", "de-capitals", "es", "de", "de-in-en", "de-short-lines"],
+)
+def test_an_uncovered_language_is_flagged_and_not_cut(text):
+    assert examine(text) == [Finding(flags=["toxicity_unscored"])]
+
+
+@pytest.mark.parametrize("around", ["今天天气很好，我们去公园散步。" * 6, f"{GERMAN} " * 2], ids=["zh", "de"])
+def test_an_english_insult_inside_another_language_is_cut(around):
+    text = f"{around}{INSULT} {around}"
+    assert cleaned(text).replace(" ", "") == (around * 2).replace(" ", "")
+    assert examine(text)[0].flags == ["toxicity_unscored", "toxicity_cut"]
+
+
+def test_a_short_english_insult_is_never_taken_for_another_language():
+    insults = ["idiot", "die bitch", "die, idiot, die", "u r a moron", "I hope u die.", "dumb ass cunt", "Moron ツ"]
+    assert all(finding.reason for finding in examine(*insults))
+
+
+def test_symbols_names_and_tables_are_english():
+    texts = ["The delay Δt is 5 μs.", "José Müller met Zoë in São Paulo.", "ACME CORP 4TH QTR NET\nShr 12 cts vs 9 cts"]
+    assert examine(*texts) == [Finding()] * 3
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="needs the reference corpora")
+@pytest.mark.parametrize(("corpus", "size"), [("reuters21578", 1000), ("linux-docs", 100)])
+def test_ordinary_english_is_almost_never_unscored(corpus, size):
+    coverage = Coverage(frozenset({"en"}))
+    with gzip.open(DATA / "corpus-en" / corpus / "part-000.jsonl.gz") as lines:
+        texts = [json.loads(line)["text"] for line in islice(lines, size)]
+    unscored = sum(
+        coverage.has_foreign_stretch(text) or any(coverage.split(readings(p.text)[0])[1] for p in passages(text))
+        for text in texts
+    )
+    assert unscored <= 0.02 * size
+
+
+def test_a_repeated_sentence_is_scored_once_and_figures_not_at_all(scored):
+    examine(NEWS, f"{NEWS}\n12,345 67.8\n-----")
+    assert sorted(scored) == [A, B]
+
+
+def test_a_finding_does_not_depend_on_its_batch():
+    texts = [INSULT, "You are a worthless fool.", "We are a happy family.", f"{NEWS} Shut up, moron!"]
+    assert examine(*texts) == [examine(text)[0] for text in texts]
+
+
+@settings(deadline=None)
+@given(
+    st.lists(
+        st.sampled_from(["word ", "A", ". ", "\n", "\r\n", "。", "中", "\u200b", "\x1c", "- ", "ab " * 15, "x" * 600])
+    )
+)
+def test_every_letter_is_in_a_passage_and_cuts_never_overlap(pieces):
+    text = "\n" * 501 + "".join(pieces)
+    found = list(passages(text))
+    assert all(passage.text in text[passage.start : passage.end] for passage in found)
+    covered = {at for passage in found for at in range(passage.start, passage.end)}
+    assert all(at in covered for at, character in enumerate(text) if character.isalpha())
+    hits = spans.narrowest(spans.Hit(passage.start, passage.end, "threat", 1) for passage in found[::2])
+    bounds = [at for hit in spans.merged(text, hits) for at in spans.tidy(text, hit.start, hit.end)]
+    assert bounds == sorted(bounds)
+
+
+@pytest.mark.parametrize("unit", [".", " ", "a", "\u200b", "`", "\n", ")", "1", "A. ", "ab cd " * 8 + "\n", "中"])
+def test_runs_of_one_thing_are_split_in_linear_time(unit):
+    text = "Go" + unit * (300_000 // len(unit)) + "x"
+    began = time.process_time()
+    assert all(len(readings(passage.text)[0]) <= 500 for passage in passages(text))
+    list(spans.code_blocks(text))
+    assert time.process_time() - began < 5
+
+
+def test_prepare_reports_the_model_offline_and_without_torch():
+    stage()
+    code = (
+        "import json, sys; from dedup_spark.config import Config; from dedup_spark.stages.toxicity import Toxicity;"
+        "print(json.dumps(Toxicity(Config()).prepare())); assert not {'torch', 'transformers'} & set(sys.modules)"
+    )
+    facts = json.loads(subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"HF_HUB_OFFLINE": "1"}))
+    assert (facts["model"], len(facts["revision"])) == (HUB_MODEL, 40)
+    assert facts["labels"]["sexual_explicit"] == "obscene"
+
+
+def test_a_bad_model_is_a_one_line_usage_error(tmp_path):
+    for name in (tmp_path, tmp_path / "missing", tmp_path / "missing.ckpt", "not a name"):
+        with pytest.raises(UsageError, match=r"^toxicity\.model: [^\n]*$"):
+            stage(model=str(name))
+
+
+def test_the_editor_pickles_without_its_model():
+    editor = stage()
+    documents = [[Part(("text",), INSULT)]]
+    expected = editor.examine(documents)
+    assert len(pickle.dumps(editor)) < 10_000
+    assert pickle.loads(pickle.dumps(editor)).examine(documents) == expected
+
+
+def test_a_model_with_untrained_weights_stops_the_run(tmp_path):
+    from transformers import AutoConfig, AutoModelForSequenceClassification
+
+    folder, _ = source.locate(HUB_MODEL)
+    shutil.copytree(folder, tmp_path, ignore=shutil.ignore_patterns("*.safetensors"), dirs_exist_ok=True)
+    config = AutoConfig.from_pretrained(folder, num_hidden_layers=1, hidden_size=24, intermediate_size=24)
+    AutoModelForSequenceClassification.from_config(config).save_pretrained(tmp_path)
+    with pytest.raises(DedupSparkError, match="known insult"):
+        examine(A, model=str(tmp_path))
+
+
+def test_scores_equal_detoxify_predict_from_the_hub_and_from_a_checkpoint(tmp_path):
+    import torch
+    from detoxify import Detoxify
+
+    folder, revision = source.locate(HUB_MODEL)
+    ours = model.shared(HUB_MODEL, revision)
+    arch = {"model_name": "BertForSequenceClassification", "tokenizer_name": "BertTokenizer", "num_classes": 6}
+    config = {"dataset": {"args": {"classes": ours.labels}}, "arch": {"args": arch | {"model_type": str(folder)}}}
+    checkpoint = tmp_path / "toxic.ckpt"
+    torch.save({"config": config, "state_dict": ours.network.state_dict()}, checkpoint)
+
+    texts = [INSULT, A, "I will kill you.", "What a lovely day!"]
+    expected = list(Detoxify(checkpoint=str(checkpoint)).predict(texts).values())
+    assert ours.score(texts).T.tolist() == [pytest.approx(column, abs=1e-5) for column in expected]
+    assert examine(*texts, model=str(checkpoint)) == examine(*texts)
+    checkpoint.unlink()
