@@ -1,1 +1,21 @@
-"""Corpus curation on Spark."""
+"""Turns a raw corpus into a Delta table that is fit to train on, with the reason for every removal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dedup_spark.config import Config
+    from dedup_spark.errors import DedupSparkError, UsageError
+    from dedup_spark.io.export import export
+    from dedup_spark.pipeline import Result, curate, run
+
+__all__ = ["Config", "DedupSparkError", "Result", "UsageError", "curate", "export", "run"]
+
+_MODULES = {"Config": "config", "DedupSparkError": "errors", "UsageError": "errors", "export": "io.export"}
+
+
+def __getattr__(name: str) -> Any:
+    """Names load on first use, so that `--help` and the kernels don't wait for Spark."""
+    if name not in __all__:
+        raise AttributeError(f"module 'dedup_spark' has no attribute '{name}'")
+    return getattr(import_module(f"dedup_spark.{_MODULES.get(name, 'pipeline')}"), name)

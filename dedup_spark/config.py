@@ -70,15 +70,15 @@ class Near(Section):
     """The least similarity between a removed document and its winner. Unset: the larger of 2t - 1 and 0.75t."""
     unit: Literal["auto", "word", "char"] = "auto"
     """What a shingle counts. `auto` counts words, and three Han characters as five words."""
-    size: int = Field(5, ge=1, le=64)
+    size: int = Field(default=5, ge=1, le=64)
     """Units in a shingle."""
-    min_chars: int = Field(30, ge=0)
+    min_chars: int = Field(default=30, ge=0)
     """A shorter text is only ever an exact duplicate."""
-    permutations: int = Field(128, ge=16, le=1024)
+    permutations: int = Field(default=128, ge=16, le=1024)
     """The length of a MinHash signature."""
-    bands: int | None = Field(None, ge=1)
+    bands: int | None = Field(default=None, ge=1)
     """LSH bands. Unset: derived, so that a pair at the threshold becomes a candidate 99 times in 100."""
-    rows: int | None = Field(None, ge=1)
+    rows: int | None = Field(default=None, ge=1)
     """Signature values in a band. Unset: derived with `bands`."""
 
     @model_validator(mode="after")
@@ -91,7 +91,7 @@ class Near(Section):
 
 
 class Winner(Section):
-    keep: int = Field(1, ge=1)
+    keep: int = Field(default=1, ge=1)
     """How many documents each group of duplicates keeps."""
     always: str | None = None
     """A Spark SQL predicate, such as `split = 'test'`. Its rows always win, and are never removed as duplicates."""
@@ -122,7 +122,7 @@ class Toxicity(Section):
     remove_share: Limit = 0.3
     """Under `cut`, a document is removed when this share of its text, or more, is toxic."""
     model: str = "unitary/toxic-bert"
-    """A Detoxify model, by its name on the Hugging Face hub or as a folder."""
+    """A model on the Hugging Face hub or in a folder, or a Detoxify checkpoint by its name or file."""
     limits: Limits = Limits()
 
 
@@ -138,7 +138,7 @@ class Config(Section):
 
     stages: list[StageName] = list(STAGE_NAMES)
     """The stages to run. They run in the order shown, and `read` always does."""
-    shards: int | None = Field(None, ge=1, le=100_000)
+    shards: int | None = Field(default=None, ge=1, le=100_000)
     """The shards that contract duplicate pairs before GraphFrames joins them. Unset: one per four million pairs."""
     work_dir: str | None = None
     """Where the private work folder is made; every executor must reach it. Unset: beside the output."""

@@ -1,0 +1,92 @@
+"""The `dedup-spark` command. Heavy modules load only once the arguments and settings are known to be good."""
+
+import argparse
+import logging
+import re
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import metadata
+
+from dedup_spark.config import STAGE_NAMES, Config
+from dedup_spark.errors import DedupSparkError, UsageError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="dedup-spark",
+        description="Turns a raw corpus into a Delta table that is fit to train on, with the reason for every removal.",
+        epilog="Exit status: 0 done, 1 failed, 2 bad usage or input.",
+    )
+    parser.add_argument("--version", action="version", version=metadata.version("dedup-spark"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    run = commands.add_parser("run", help="deduplicate, detoxify and mask a corpus")
+    run.set_defaults(command=_run)
+    run.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, folder or glob: JSON Lines, Parquet or Delta")
+    run.add_argument("-o", "--output", required=True, help="the folder for the tables and the report")
+    run.add_argument("--config", metavar="FILE.toml", help="settings")
+    run.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting, over the file's")
+    run.add_argument("--stages", metavar="A,B,...", help=f"run only these of {', '.join(STAGE_NAMES[1:])}")
+    run.add_argument("--overwrite", action="store_true", help="replace an earlier run's output")
+    run.add_argument("--master", metavar="URL", help="the Spark master (default: this machine's cores)")
+
+    export = commands.add_parser("export", help="write the kept rows to one file")
+    export.set_defaults(command=_export)
+    export.add_argument("output", metavar="OUTPUT", help="the folder of a finished run")
+    export.add_argument("file", metavar="FILE", help="a .parquet, .jsonl, .jsonl.gz or .jsonl.zst file")
+    export.add_argument("--overwrite", action="store_true", help="replace FILE")
+    return parser
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    stages = [] if arguments.stages is None else [f"stages={arguments.stages}"]
+    config = Config.load(arguments.config, [*arguments.set, *stages])
+
+    from dedup_spark import pipeline, session
+    from dedup_spark.report.progress import progress
+
+    # PySpark logs a failed query, Java stack and all, before it raises the error that is reported here.
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j"):
+        logging.getLogger(name).disabled = True
+    try:
+        with progress(session.running_tasks):
+            result = pipeline.run(
+                arguments.inputs, arguments.output, config, overwrite=arguments.overwrite, master=arguments.master
+            )
+    except DedupSparkError:
+        raise
+    except Exception as error:
+        if session.log_file is None:
+            raise
+        with session.log_file.open("a") as log:
+            traceback.print_exc(file=log)
+        raise DedupSparkError(f"the run failed: {_root_cause(error)}. See {session.log_file}") from error
+    print(result)
+    print(f"Tables and report: {arguments.output}")
+
+
+def _root_cause(error: Exception) -> str:
+    """The last error that a worker's or the JVM's trace names."""
+    named = re.findall(r"^(?:Caused by: |: )?[\w.$]*(?:Error|Exception): (.+)", str(error), re.MULTILINE)
+    return (named[-1] if named else str(error).strip().partition("\n")[0] or type(error).__name__).rstrip(". ")
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    from dedup_spark.io.export import export
+
+    print(f"{export(arguments.output, arguments.file, arguments.overwrite):,} rows written to {arguments.file}")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        arguments.command(arguments)
+    except (DedupSparkError, OSError) as error:
+        print(f"dedup-spark: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        print("dedup-spark: interrupted; the same command completes the run", file=sys.stderr)
+        return 128 + signal.SIGINT
+    return 0

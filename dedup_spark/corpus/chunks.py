@@ -1,0 +1,144 @@
+"""The parsed input, stored in chunks, and the keys that address its rows.
+
+A key is the number of the task that serves a chunk, the chunk's number and the row's, in one 64-bit integer. So
+anything said of a document finds its way back to the text by arithmetic, with no join and no broadcast.
+"""
+
+import uuid
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dedup_spark.corpus import shapes
+from dedup_spark.corpus.rows import Cells
+
+ROW_BITS, TASK_SHIFT = 18, 42
+ROW_MASK = (1 << ROW_BITS) - 1
+MAX_CHUNKS = 1 << TASK_SHIFT - ROW_BITS
+ADDED_COLUMNS = pa.schema(
+    {
+        "_doc_id": pa.string(),
+        "_run_id": pa.string(),
+        "_cluster_size": pa.int64(),
+        "_source_count": pa.int64(),
+        "_flags": pa.list_(pa.string()),
+    }
+)
+_CELL, _NOTE = "cell:", "note:"
+
+
+def write_chunk(folder: str, cells: Cells, notes: dict[str, np.ndarray | pa.Array]) -> str:
+    """Store rows with the stages' notes on them. The name is new each time, so a retried task harms nothing."""
+    columns = {_CELL + name: column for name, column in cells.columns.items()}
+    for name, note in notes.items():
+        wide = isinstance(note, np.ndarray) and note.ndim == 2
+        columns[_NOTE + name] = pa.FixedSizeListArray.from_arrays(note.ravel(), note.shape[1]) if wide else note
+    batch, name = pa.record_batch(columns), f"{uuid.uuid4().hex}.arrow"
+    with pa.ipc.new_file(str(Path(folder, name)), batch.schema) as writer:
+        writer.write_batch(batch)
+    return name
+
+
+class Origin(NamedTuple):
+    """A file or table of the input. The fingerprint comes from its name and version, never from its content."""
+
+    label: str
+    fingerprint: str
+
+
+class ChunkEntry(NamedTuple):
+    file: str
+    origin: int
+    rows_before: int
+    positions_before: int
+    task: int
+
+
+class Chunk:
+    """One chunk, mapped into memory: only the columns that are used are read."""
+
+    def __init__(self, corpus: "Corpus", number: int) -> None:
+        self.entry = entry = corpus.chunks[number]
+        self.origin = corpus.origins[entry.origin]
+        self._corpus, self._first_key = corpus, corpus.first_key(number)
+        self._batch = batch = pa.ipc.open_file(pa.memory_map(str(Path(corpus.folder, entry.file)))).get_batch(0)
+        self.count: int = batch.num_rows
+        cells = {name.removeprefix(_CELL): batch[name] for name in batch.column_names if name.startswith(_CELL)}
+        self.cells = Cells(cells, self.count)
+
+    def keys(self, rows: np.ndarray) -> np.ndarray:
+        return rows + self._first_key
+
+    def note(self, name: str) -> np.ndarray:
+        note = self._batch[_NOTE + name]
+        if pa.types.is_fixed_size_list(note.type):
+            return np.asarray(note.flatten().to_numpy().reshape(self.count, -1))
+        return np.asarray(note.to_numpy(zero_copy_only=False))
+
+    def texts(self, rows: np.ndarray) -> pa.Array:
+        return self.cells.array(self._corpus.text_column, pa.string()).take(rows)
+
+    def table(self, rows: np.ndarray) -> pa.RecordBatch:
+        """Rows with every column of the input, as they are written."""
+        cells = self.cells.take(rows)
+        columns = [cells.array(name, shape) for name, shape in self._corpus.shapes.items()]
+        return pa.record_batch(columns, schema=self._corpus.schema)
+
+
+def rows_of(keys: np.ndarray | pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(keys) & ROW_MASK
+
+
+def chunks_of(keys: np.ndarray | pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(keys) >> ROW_BITS & MAX_CHUNKS - 1
+
+
+@dataclass
+class Corpus:
+    """The table of contents of the stored input. It grows with the number of chunks, not of documents."""
+
+    folder: str
+    text_column: str
+    origins: list[Origin]
+    chunks: list[ChunkEntry] = field(default_factory=list)
+    shapes: dict[str, pa.DataType] = field(default_factory=dict)
+    documents: int = 0
+    size: int = 0
+    tasks: int = 1
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        names = shapes.distinct_names(list(self.shapes), ADDED_COLUMNS.names, first=self.text_column)
+        return pa.schema(zip(names, map(shapes.final_type, self.shapes.values()), strict=True))
+
+    def notes(self) -> list[str]:
+        """Where a column could not be written just as it was read."""
+        notes = []
+        for (name, shape), written in zip(self.shapes.items(), self.schema.names, strict=True):
+            if name != written:
+                notes.append(f"Column '{name}' is written as '{written}': its name is taken, and Delta ignores case.")
+            if str(shapes.MIXED) in str(shape):
+                notes.append(f"Column '{written}' has values of no one type; they are written as text or JSON.")
+        return notes
+
+    def column(self, name: str) -> str | None:
+        """The column of this name, or else of this name in another letter case."""
+        return name if name in self.shapes else min((c for c in self.shapes if c.lower() == name.lower()), default=None)
+
+    def first_key(self, chunk: int) -> int:
+        return self.chunks[chunk].task << TASK_SHIFT | chunk << ROW_BITS
+
+    def doc_ids(self, keys: np.ndarray | pa.Array | pa.ChunkedArray) -> pa.Array:
+        """The fingerprint of each key's file, and its number among that file's rows. A negative key gives null."""
+        ids: list[str | None] = []
+        for key in np.asarray(keys).tolist():
+            if key < 0:
+                ids.append(None)
+                continue
+            entry = self.chunks[key >> ROW_BITS & MAX_CHUNKS - 1]
+            ids.append(f"{self.origins[entry.origin].fingerprint}-{entry.rows_before + (key & ROW_MASK) + 1}")
+        return pa.array(ids, pa.string())

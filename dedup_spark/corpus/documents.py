@@ -1,0 +1,50 @@
+"""A batch of documents as filters and matchers see it. What several stages need is computed once."""
+
+import hashlib
+import json
+from functools import cache, cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedup_spark.config import Config
+from dedup_spark.corpus.rows import Rows
+from dedup_spark.kernels.text import Normalised, digests, normalise
+
+MAX_TEXT_BYTES = 32 << 20
+
+
+class Documents:
+    def __init__(self, rows: Rows, config: Config) -> None:
+        self.rows, self.config, self.count = rows, config, rows.cells.count
+        texts = rows.cells.array(config.input.text_column, pa.string())
+        self.sizes: np.ndarray = pc.binary_length(texts).fill_null(0).to_numpy()
+        oversized = self.sizes > MAX_TEXT_BYTES
+        self.texts = pc.if_else(oversized, None, texts) if oversized.any() else texts
+
+    @cached_property
+    def normalised(self) -> Normalised:
+        return normalise(self.texts, self.config.matching.fold_digits)
+
+    @cached_property
+    def scopes(self) -> list[bytes] | None:
+        """A digest of each document's values in the scope columns."""
+        columns = [self.rows.cells.texts(name) for name in self.config.matching.scope]
+        digest = cache(lambda values: hashlib.sha256(json.dumps(values).encode()).digest())
+        return [digest(values) for values in zip(*columns, strict=True)] if columns else None
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        """Equal for two documents exactly when their scopes and normalised texts are."""
+        return digests(self.normalised, self.scopes)
+
+    @cached_property
+    def comparable(self) -> np.ndarray:
+        """Which documents may be duplicates: all but the stock phrases."""
+        matching = self.config.matching
+        if not matching.stock_phrases:
+            return np.ones(self.count, bool)
+        phrases = set(map(bytes, normalise(pa.array(matching.stock_phrases), matching.fold_digits).views()))
+        longest = max(map(len, phrases))
+        return np.array([len(text) > longest or bytes(text) not in phrases for text in self.normalised.views()], bool)

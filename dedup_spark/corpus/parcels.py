@@ -1,0 +1,48 @@
+"""Shuffles NumPy records as parcels. Spark then moves a few large rows, not one per band of every document."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from dedup_spark.corpus.chunks import ROW_MASK
+from dedup_spark.corpus.work import Batches, route, spark_schema
+
+PARCELS = pa.schema({"key": pa.int64(), "records": pa.binary()})
+
+
+def pack(records: np.ndarray, addresses: np.ndarray) -> pa.RecordBatch:
+    """One parcel per address."""
+    encoded = pa.array(addresses.astype(np.int64, copy=False)).dictionary_encode()
+    codes = encoded.indices.to_numpy().astype(np.min_scalar_type(len(encoded.dictionary)))  # small types sort by radix
+    offsets = np.r_[0, np.cumsum(np.bincount(codes))] * records.itemsize
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(records.take(np.argsort(codes, kind="stable")))]
+    parcels = pa.Array.from_buffers(pa.large_binary(), len(encoded.dictionary), buffers)
+    return pa.record_batch([encoded.dictionary, parcels.cast(pa.binary())], schema=PARCELS)
+
+
+def pack_for_chunks(records: np.ndarray, keys: np.ndarray) -> pa.RecordBatch:
+    """Parcels that `Work.visit` delivers to the chunks of the keys."""
+    return pack(records, keys & ~ROW_MASK)
+
+
+def unpack(parcels: Iterable[pa.RecordBatch], dtype: np.dtype) -> np.ndarray:
+    return np.frombuffer(b"".join([parcel.as_buffer() for batch in parcels for parcel in batch["records"]]), dtype)
+
+
+def reduce(
+    parcels: DataFrame,
+    reducers: int,
+    dtype: np.dtype,
+    step: Callable[[np.ndarray], pa.RecordBatch],
+    schema: pa.Schema = PARCELS,
+) -> DataFrame:
+    """Call `step` with all the records of each address below `reducers`."""
+
+    def gather(batches: Batches) -> Batches:
+        if len(records := unpack(batches, dtype)):
+            yield step(records)
+
+    return route(parcels, F.col("key"), reducers).mapInArrow(gather, spark_schema(schema))

@@ -1,0 +1,127 @@
+"""Sends requests to the chunks that they concern, and stores what comes back."""
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import count, groupby, pairwise
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import mmh3
+import numpy as np
+import pyarrow as pa
+import regex
+from pyspark.sql import Column, DataFrame, Observation, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
+
+from dedup_spark.corpus.chunks import ROW_MASK, TASK_SHIFT, Chunk, Corpus, chunks_of, rows_of
+
+Batches = Iterable[pa.RecordBatch]
+_BATCH_BYTES = 4 << 20
+
+
+@dataclass
+class Work:
+    """A run's session and stored input. It stays on the driver: closures take `corpus` alone."""
+
+    spark: SparkSession
+    corpus: Corpus
+    slots: int
+
+    def visit(
+        self,
+        requests: DataFrame | None,
+        answer: Callable[[Chunk, pa.Table], Iterable[pa.RecordBatch]],
+        schema: pa.Schema,
+        everywhere: bool = False,
+        piecemeal: bool = False,
+    ) -> DataFrame:
+        """Call `answer` with each chunk and its requests, which are rows with a `key`, in the order of their keys.
+
+        `everywhere` also visits the chunks that no request names. `piecemeal` hands the requests over batch by batch,
+        for those too large to hold together.
+        """
+        corpus = self.corpus
+        if everywhere:
+            # The last key of a chunk is no row's: it only brings the chunk its visit.
+            keys = pa.array([corpus.first_key(chunk) | ROW_MASK for chunk in range(len(corpus.chunks))], pa.int64())
+            requests = union(self.spark.createDataFrame(pa.table({"key": keys})), requests)
+        assert requests is not None
+
+        def serve(batches: Batches) -> Batches:
+            for number, pieces in groupby(runs(batches, lambda batch: chunks_of(batch["key"])), itemgetter(0)):
+                chunk, asked = Chunk(corpus, number), (piece for _, piece in pieces)
+                for portion in ([piece] for piece in asked) if piecemeal else [list(asked)]:
+                    table = pa.Table.from_batches(portion)
+                    table = table.slice(0, np.count_nonzero(rows_of(table["key"]) != ROW_MASK))
+                    for batch in answer(chunk, table):
+                        yield from _bounded(batch)
+
+        routed = route(requests, F.shiftright("key", TASK_SHIFT), corpus.tasks)
+        return routed.sortWithinPartitions("key").mapInArrow(serve, spark_schema(schema))
+
+    def store(self, frame: DataFrame, **counts: Column) -> tuple[DataFrame, dict[str, Any]]:
+        """Compute a frame once and cut its lineage. `rows` and the other counts ride on the write."""
+        observation, path = Observation(), str(Path(self.corpus.folder, uuid.uuid4().hex))
+        metrics = [column.alias(name) for name, column in {"rows": F.count("*"), **counts}.items()]
+        frame.observe(observation, *metrics).write.parquet(f"file:{path}")
+        return read_parquet(self.spark, path, frame.schema), observation.get
+
+
+def read_parquet(spark: SparkSession, path: str, schema: StructType) -> DataFrame:
+    return spark.read.schema(schema).parquet("file:" + regex.sub(r"[\[\]{}*?\\]", r"\\\g<0>", path))
+
+
+def spark_schema(schema: pa.Schema) -> StructType:
+    return from_arrow_schema(schema, prefer_timestamp_ntz=True)
+
+
+def numbered(schema: pa.Schema) -> pa.Schema:
+    """Users' columns cross `mapInArrow` under numbers, because it fails on a name such as `a.b`."""
+    return pa.schema(field.with_name(f"c{number}") for number, field in enumerate(schema))
+
+
+def quoted(name: str) -> Column:
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def union(*frames: DataFrame | None) -> DataFrame | None:
+    """The rows of the frames that exist. A column that a frame lacks is null in its rows."""
+    present = [frame for frame in frames if frame is not None]
+    return reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), present) if present else None
+
+
+def route(frame: DataFrame, number: Column, partitions: int) -> DataFrame:
+    """Put each row in the partition of its number. Hashing a few numbers would leave some tasks idle."""
+    values = F.expr(f"array({','.join(map(str, _hashing_to_each(partitions)))})")
+    return frame.repartition(partitions, F.get(values, F.pmod(number, F.lit(partitions)).cast("int")))
+
+
+@cache
+def _hashing_to_each(partitions: int) -> list[int]:
+    """For each partition, an integer that Spark's hash sends there. Only the balance depends on that."""
+    found: dict[int, int] = {}
+    for value in count():
+        found.setdefault(mmh3.hash(value.to_bytes(4, "little"), 42) % partitions, value)
+        if len(found) == partitions:
+            break
+    return [found[partition] for partition in range(partitions)]
+
+
+def runs(batches: Batches, label: Callable[[pa.RecordBatch], np.ndarray]) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Batches cut wherever the label of their rows changes."""
+    for batch in batches:
+        labels = label(batch)
+        for start, end in pairwise([0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]):
+            if start < end:
+                yield int(labels[start]), batch.slice(start, end - start)
+
+
+def _bounded(batch: pa.RecordBatch) -> Batches:
+    rows = max(1, batch.num_rows * _BATCH_BYTES // max(1, batch.nbytes))
+    for start in range(0, batch.num_rows, rows):
+        yield batch.slice(start, rows)

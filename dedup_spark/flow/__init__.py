@@ -1,0 +1,1 @@
+"""The passes that carry documents through the stages: in, past the editors, and out."""

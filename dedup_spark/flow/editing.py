@@ -1,0 +1,68 @@
+"""Runs an editor over the surviving documents, as a pandas UDF, and stores what it finds."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from dedup_spark.corpus.chunks import Chunk, rows_of
+from dedup_spark.corpus.parts import Parts
+from dedup_spark.corpus.work import Work, union
+from dedup_spark.flow.verdicts import Verdicts, edited, having, surviving_rows
+from dedup_spark.stages.editor import Editor, Finding, Part
+
+_DOCUMENTS = pa.schema({"key": pa.int64(), "paths": pa.list_(pa.string()), "texts": pa.list_(pa.string())})
+_FINDING = (
+    "edits array<struct<part: int, start: int, end: int, replacement: string, label: string>>,"
+    " flags array<string>, reason string, score double"
+)
+_TASKS_PER_SLOT = 8
+_LEAST_DOCUMENTS_PER_TASK = 32
+
+
+def examine(work: Work, editor: Editor, verdicts: Verdicts, only: DataFrame | None = None) -> DataFrame:
+    """The editor's findings on the documents that the verdicts leave, or on those of them whose keys are given."""
+    earlier, everywhere = list(verdicts.editors), only is None
+
+    def fetch(chunk: Chunk, requests: pa.Table) -> Iterator[pa.RecordBatch]:
+        rows = surviving_rows(chunk, requests)
+        if not everywhere:
+            rows = np.intersect1d(rows, rows_of(having(requests, "wanted")["key"]))
+        parts = Parts(edited(chunk, rows, requests, earlier), editor.reads)
+        paths = pa.array(map(json.dumps, parts.paths), pa.string()).take(parts.path_numbers())
+        lists = (
+            pa.ListArray.from_arrays(pa.array(parts.offsets, pa.int32()), items) for items in (paths, parts.texts())
+        )
+        yield pa.record_batch([chunk.keys(rows), *lists], schema=_DOCUMENTS)
+
+    wanted = only and only.select("key", F.lit(True).alias("wanted"))
+    documents = work.visit(union(verdicts.instructions(), wanted), fetch, _DOCUMENTS, everywhere=everywhere)
+    # A model is slow enough that a few chunks, in a few long tasks, would leave cores idle and the user uninformed.
+    tasks = min(work.slots * _TASKS_PER_SLOT, max(work.slots, work.corpus.documents // _LEAST_DOCUMENTS_PER_TASK))
+    if work.corpus.tasks < tasks:
+        documents = documents.repartition(tasks, "key")
+    found = documents.select("key", _as_udf(editor)).where("finding is not null")
+    parsed = found.select("key", F.from_json("finding", _FINDING, {"mode": "FAILFAST"}).alias("finding"))
+    return work.store(parsed.select("key", F.lit(editor.name).alias("stage"), "finding.*"))[0]
+
+
+def _as_udf(editor: Editor) -> Column:
+    def find(paths: pd.Series, texts: pd.Series) -> pd.Series:
+        as_path = cache(lambda path: tuple(json.loads(path)))
+        documents = [list(map(Part, map(as_path, row[0]), row[1])) for row in zip(paths, texts, strict=True)]
+        return pd.Series(list(map(_encode, editor.examine(documents))), dtype=object)
+
+    # Only strings cross: pandas would round a key. Without the mark, Spark would call it again for the filter.
+    udf = F.pandas_udf(find, "string").asNondeterministic()  # type: ignore[call-overload]
+    return udf("paths", "texts").alias("finding")
+
+
+def _encode(finding: Finding) -> str | None:
+    if not (finding.edits or finding.flags or finding.reason):
+        return None
+    return json.dumps(vars(finding) | {"edits": [edit._asdict() for edit in finding.edits]})

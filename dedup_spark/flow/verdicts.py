@@ -1,0 +1,66 @@
+"""What the stages have said of the documents so far, and the rows of a chunk as those verdicts leave them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from dedup_spark.corpus.chunks import Chunk, rows_of
+from dedup_spark.corpus.parts import Parts
+from dedup_spark.corpus.work import union
+from dedup_spark.stages.editor import Editor
+
+
+@dataclass
+class Verdicts:
+    """Both frames have a `key` and a `stage`. The filters' verdicts are not here: they are stored with the rows."""
+
+    losses: DataFrame | None = None
+    findings: DataFrame | None = None
+    editors: list[Editor] = field(default_factory=list)
+    """The editors whose findings these are, in the order in which they apply."""
+
+    def removals(self) -> DataFrame | None:
+        rejected = self.findings and self.findings.where("reason is not null").select("key", "stage", "reason", "score")
+        return union(self.losses, rejected)
+
+    def instructions(self) -> DataFrame | None:
+        """Requests for `surviving_rows` and `edited`."""
+        removals = self.removals()
+        edits = self.findings and self.findings.where("reason is null").select("key", "stage", "edits", "flags")
+        return union(removals and removals.select("key", F.lit(True).alias("gone")), edits)
+
+
+def having(requests: pa.Table, column: str) -> pa.Table:
+    """The requests that set a column, which none may have."""
+    if column not in requests.column_names:
+        return requests.slice(0, 0).append_column(column, pa.nulls(0))
+    return requests.filter(pc.is_valid(requests[column]))
+
+
+def surviving_rows(chunk: Chunk, instructions: pa.Table) -> np.ndarray:
+    alive = chunk.note("open").copy()
+    alive[rows_of(having(instructions, "gone")["key"])] = False
+    return np.flatnonzero(alive)
+
+
+def addressed(requests: pa.Table, rows: np.ndarray, *columns: str) -> Iterator[tuple]:
+    """For each request that sets the first column and concerns one of the rows: its index there, and its values."""
+    requests = having(requests, columns[0])
+    requests = requests.filter(np.isin(rows_of(requests["key"]), rows))
+    if requests.num_rows:
+        indexes = np.searchsorted(rows, rows_of(requests["key"])).tolist()
+        yield from zip(indexes, *(requests[name].to_pylist() for name in columns), strict=True)
+
+
+def edited(chunk: Chunk, rows: np.ndarray, instructions: pa.Table, editors: Sequence[Editor]) -> pa.RecordBatch:
+    """The rows after every editor's edits. Each editor's spans refer to the text that the one before it left."""
+    table, found = chunk.table(rows), list(addressed(instructions, rows, "edits", "stage"))
+    for editor in editors:
+        if edits := [(index, spans) for index, spans, stage in found if stage == editor.name and spans]:
+            table = Parts(table, editor.reads).edited(edits)
+    return table

@@ -1,0 +1,62 @@
+"""Candidate pairs from buckets, in work that is linear in the size of a bucket."""
+
+import numpy as np
+
+from dedup_spark.kernels.buffers import inlined, kernel, u64
+
+SMALL_BUCKET = 32
+PIVOTS = 4
+
+
+def shared(values: np.ndarray) -> np.ndarray:
+    """The positions of the values that occur more than once."""
+    order = np.argsort(values)
+    repeats = np.diff(values[order]) == 0
+    return order[np.r_[repeats, False] | np.r_[False, repeats]] if len(values) else order
+
+
+@inlined
+def _differences(sketches: np.ndarray, one: int, other: int) -> int:
+    count = 0
+    for word in range(sketches.shape[1]):
+        bits = sketches[one, word] ^ sketches[other, word]
+        bits = (bits | bits >> u64(1)) & u64(0x5555555555555555)
+        bits = (bits + (bits >> u64(2))) & u64(0x3333333333333333)
+        bits = (bits + (bits >> u64(4))) & u64(0x0F0F0F0F0F0F0F0F)
+        count += int(np.int64(bits * u64(0x0101010101010101) >> u64(56)))
+    return count
+
+
+@kernel
+def candidate_pairs(buckets: np.ndarray, sketches: np.ndarray, sure: int, possible: int) -> np.ndarray:
+    """Rows of (earlier, later) positions whose sketches differ in at most `possible` values.
+
+    Members come sorted by bucket, and within it by content. In a small bucket all meet all. In a large one each meets
+    the pivots until it finds a `sure` match; the pivots are the first few members that found none.
+    """
+    pairs = np.empty((len(buckets) + SMALL_BUCKET**2, 2), np.int64)
+    pivots = np.empty(SMALL_BUCKET, np.int64)
+    size = start = 0
+    while start < len(buckets):
+        end = start + 1
+        while end < len(buckets) and buckets[end] == buckets[start]:
+            end += 1
+        small = end - start <= SMALL_BUCKET
+        if size + (end - start) * (SMALL_BUCKET if small else PIVOTS) > len(pairs):
+            pairs = np.concatenate((pairs, np.empty((len(pairs) + (end - start) * PIVOTS, 2), np.int64)))
+        chosen = 0
+        for member in range(start, end):
+            settled = False
+            for index in range(chosen):
+                differences = _differences(sketches, pivots[index], member)
+                if differences <= possible:
+                    pairs[size, 0], pairs[size, 1] = pivots[index], member
+                    size += 1
+                if not small and differences <= sure:
+                    settled = True
+                    break
+            if small or (chosen < PIVOTS and not settled):
+                pivots[chosen] = member
+                chosen += 1
+        start = end
+    return pairs[:size]

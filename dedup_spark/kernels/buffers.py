@@ -1,0 +1,78 @@
+"""Raw access to UTF-8 in Arrow buffers, for the other kernels."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import pyarrow as pa
+from llvmlite import ir
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+u32 = np.uint32
+u64 = np.uint64
+"""Kernels index with `u64(i)`: a signed index costs a test for wrap-around at every access."""
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, and keep the machine code on disk."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """A small piece of a kernel."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def string_buffers(strings: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes and the offsets of a string array. A null reads as empty."""
+    strings = strings.cast(pa.large_string())
+    if isinstance(strings, pa.ChunkedArray):
+        strings = strings.chunk(0) if strings.num_chunks == 1 else strings.combine_chunks()
+    if strings.null_count:
+        strings = strings.fill_null("")
+    _, offsets, data = strings.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[strings.offset :][: len(strings) + 1] if len(strings) else [0]
+    view = np.frombuffer(data or b"", np.uint8)
+    view.flags.writeable = False  # numba would compile once more for a writable buffer
+    return view, np.array(bounds, np.int64)
+
+
+def slices(offsets: np.ndarray, size: int) -> Iterator[slice]:
+    """Runs of items that hold at most `size` together, or else one item."""
+    start = 0
+    while start < len(offsets) - 1:
+        stop = max(start + 1, int(np.searchsorted(offsets, offsets[start] + size, side="right")) - 1)
+        yield slice(start, stop)
+        start = stop
+
+
+@inlined
+def decode(data: np.ndarray, at: int) -> tuple[int, int]:
+    """The code point that starts at a byte of valid UTF-8, and its width."""
+    lead = np.int64(data[u64(at)])
+    if lead < 0x80:
+        return int(lead), 1
+    second = np.int64(data[u64(at + 1)]) & 0x3F
+    if lead < 0xE0:
+        return int((lead & 0x1F) << 6 | second), 2
+    third = np.int64(data[u64(at + 2)]) & 0x3F
+    if lead < 0xF0:
+        return int((lead & 0x0F) << 12 | second << 6 | third), 3
+    return int((lead & 0x07) << 18 | second << 12 | third << 6 | np.int64(data[u64(at + 3)]) & 0x3F), 4
+
+
+def _load64(_typing: Any, data: Any, _at: Any) -> Any:
+    """The eight bytes at any offset, as one little-endian integer."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        address = builder.gep(array.data, [arguments[1]])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return numba.uint64(data, numba.int64), generate
+
+
+load64 = cast(Callable[[np.ndarray, int], u64], intrinsic(_load64))

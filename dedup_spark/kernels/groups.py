@@ -1,0 +1,97 @@
+"""Splits components into groups, each around a winner that all its members resemble."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dedup_spark.kernels.buckets import SMALL_BUCKET
+from dedup_spark.kernels.buffers import kernel
+from dedup_spark.kernels.jaccard import Limit, Sets, jaccard, reaches
+
+
+class Groups(NamedTuple):
+    """For each document: its winner, the document that it matched, and their Jaccard. A winner names itself."""
+
+    winner: np.ndarray
+    partner: np.ndarray
+    score: np.ndarray
+
+
+def group(sets: Sets, keys: np.ndarray, pinned: np.ndarray, keep: int, threshold: Limit, floor: Limit) -> Groups:
+    """Decide among documents that come best first, with a row of bucket `keys` each.
+
+    The best free document wins, and takes all that it reaches by steps at the threshold without falling under the
+    floor. The others are grouped again in the same way. The pairs are looked up afresh, because a large bucket's edges
+    all lead through its pivots, and these may be taken. A pinned document is never taken.
+    """
+    count = len(keys)
+    order = np.argsort(keys.ravel(), kind="stable")
+    starts = np.r_[True, np.diff(keys.ravel()[order]) != 0]
+    bucket_of = np.empty(keys.size, np.int64)
+    bucket_of[order] = np.cumsum(starts) - 1
+    first = np.flatnonzero(starts)
+    sizes = np.diff(np.r_[first, keys.size])
+    groups = Groups(np.where(pinned, np.arange(count), -1), np.arange(count), np.ones(count))
+    buckets = (bucket_of.reshape(keys.shape), order // keys.shape[1], first, sizes)
+    _grow(sets, *buckets, keep, threshold, floor, *groups)
+    return groups
+
+
+@kernel
+def _grow(
+    sets: Sets,
+    bucket_of: np.ndarray,
+    members: np.ndarray,
+    first: np.ndarray,
+    sizes: np.ndarray,
+    keep: int,
+    threshold: Limit,
+    floor: Limit,
+    winner: np.ndarray,
+    partner: np.ndarray,
+    score: np.ndarray,
+) -> None:
+    count = len(winner)
+    queue, cursors = np.empty(count, np.int64), np.zeros(len(first), np.int64)
+    measured_for, met_by, closeness = np.full(count, -1), np.full(count, -1), np.zeros(count)
+    for best in range(count):
+        if winner[best] not in (-1, best):
+            continue
+        winner[best] = queue[0] = best
+        done, taken = 0, 1
+        while done < taken:
+            source = queue[done]
+            done += 1
+            for bucket in bucket_of[source]:
+                # A scan ends after a run of misses, and the next goes on from there, so that the work stays linear.
+                misses = 0
+                while misses < min(sizes[bucket], SMALL_BUCKET):
+                    cursors[bucket] %= sizes[bucket]
+                    slot = first[bucket] + cursors[bucket]
+                    other = members[slot]
+                    if winner[other] >= 0:
+                        sizes[bucket] -= 1
+                        members[slot] = members[first[bucket] + sizes[bucket]]
+                        misses = 0 if sizes[bucket] < SMALL_BUCKET else misses
+                        continue
+                    if met_by[other] != source:
+                        met_by[other] = source
+                        if measured_for[other] != best:
+                            measured_for[other], closeness[other] = best, jaccard(sets, best, other)
+                        match, similarity = best, closeness[other]
+                        if reaches(similarity, floor, sets, best, other):
+                            if source != best and not reaches(similarity, threshold, sets, best, other):
+                                match, similarity = source, jaccard(sets, source, other)
+                            if reaches(similarity, threshold, sets, match, other):
+                                winner[other], partner[other], score[other] = best, match, similarity
+                                queue[taken] = other
+                                taken += 1
+                                misses = 0
+                                continue
+                    misses += 1
+                    cursors[bucket] += 1
+    places = np.ones(count, np.int64)
+    for member in range(count):
+        if winner[member] != member and places[winner[member]] < keep:
+            places[winner[member]] += 1
+            winner[member] = partner[member] = member

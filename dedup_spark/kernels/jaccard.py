@@ -1,0 +1,84 @@
+"""Exact Jaccard similarity of shingle sets."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from dedup_spark.kernels.buffers import inlined, kernel, u64
+from dedup_spark.kernels.shingles import Shingles
+from dedup_spark.kernels.union_find import find
+
+
+class Sets(NamedTuple):
+    """Like `Shingles`, with each text's hashes sorted and distinct."""
+
+    hashes: np.ndarray
+    offsets: np.ndarray
+    han_lead: np.ndarray
+
+
+class Limit(NamedTuple):
+    """A similarity that depends on whether Han carries over half of a pair's weight."""
+
+    han: float
+    other: float
+
+
+def as_sets(shingles: Shingles) -> Sets:
+    hashes, offsets = shingles.hashes.copy(), shingles.offsets.copy()
+    for start, end in pairwise(offsets.tolist()):
+        hashes[start:end].sort()  # NumPy's vectorised sort is ten times as fast as numba's
+    _drop_repeats(hashes, offsets)
+    return Sets(hashes[: offsets[-1]], offsets, shingles.han_lead)
+
+
+def concatenate(parts: Sequence[Sets]) -> Sets:
+    sizes = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
+    hashes, han_lead = (np.concatenate([part[field] for part in parts]) for field in (0, 2))
+    return Sets(hashes, np.cumsum(sizes), han_lead)
+
+
+@kernel
+def _drop_repeats(hashes: np.ndarray, offsets: np.ndarray) -> None:
+    size = start = 0
+    for row in range(1, len(offsets)):
+        first = size
+        for at in range(start, offsets[row]):
+            if size == first or hashes[u64(at)] != hashes[u64(size - 1)]:
+                hashes[u64(size)] = hashes[u64(at)]
+                size += 1
+        start, offsets[row] = offsets[row], size
+
+
+@kernel
+def jaccard(sets: Sets, one: int, other: int) -> float:
+    hashes, offsets = sets.hashes, sets.offsets
+    at, end, other_at, other_end = offsets[one], offsets[one + 1], offsets[other], offsets[other + 1]
+    total, common = end - at + other_end - other_at, 0
+    while at < end and other_at < other_end:
+        left, right = hashes[u64(at)], hashes[u64(other_at)]
+        common += left == right
+        at += left <= right
+        other_at += right <= left
+    return common / (total - common) if common else 0.0
+
+
+@inlined
+def reaches(score: float, limit: Limit, sets: Sets, one: int, other: int) -> bool:
+    # A floor such as 2 * 0.8 - 1 is a hair over 0.6 in binary.
+    return bool(score >= (limit.han if sets.han_lead[one] + sets.han_lead[other] > 0 else limit.other) - 1e-12)
+
+
+@kernel
+def spanning_matches(sets: Sets, left: np.ndarray, right: np.ndarray, threshold: Limit) -> np.ndarray:
+    """Which pairs are verified as edges. A pair that earlier edges already connect can change no component."""
+    parents, matched = np.arange(len(sets.han_lead)), np.zeros(len(left), np.bool_)
+    for pair in range(len(left)):
+        one, other = left[pair], right[pair]
+        root, other_root = find(parents, one), find(parents, other)
+        if root != other_root and reaches(jaccard(sets, one, other), threshold, sets, one, other):
+            parents[max(root, other_root)] = min(root, other_root)
+            matched[pair] = True
+    return matched

@@ -1,0 +1,135 @@
+"""Tokens and shingles of normalised text, as 64-bit hashes.
+
+A token's hash is `mmh3.hash64(token, signed=False)[0]`. A shingle's is its tokens' hashes folded by
+`h = h * MULTIPLIER + token` modulo 2**64, so each byte is hashed once however long the shingles are.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from dedup_spark.kernels.buffers import decode, inlined, kernel, load64, u64
+from dedup_spark.kernels.characters import HAN, KANA, KIND_MASK, MARK, SEPARATOR, UNSPACED, WORD, characters
+from dedup_spark.kernels.text import Normalised
+
+MULTIPLIER = u64(0x9E3779B97F4A7C15)
+_WEIGHTS = {WORD: 3, HAN: 5, KANA: 2, UNSPACED: 1}
+_MURMUR_1, _MURMUR_2 = u64(0x87C37B91114253D5), u64(0x4CF5AD432745937F)
+_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+
+
+class Shingles(NamedTuple):
+    """The shingles of several texts, end to end. `han_lead` is each one's weight in Han less its other weight."""
+
+    hashes: np.ndarray
+    offsets: np.ndarray
+    han_lead: np.ndarray
+
+
+def shingle(texts: Normalised, unit: Literal["auto", "word", "char"] = "auto", size: int = 5) -> Shingles:
+    """A shingle starts at every token, and ends where its tokens weigh as much as `size` words."""
+    weights = np.ones(KIND_MASK + 1, np.int64)
+    if unit == "auto":
+        weights[list(_WEIGHTS)] = list(_WEIGHTS.values())
+    hashes = np.empty(int(texts.chars.sum()), np.uint64)
+    offsets, han_lead = np.zeros(len(texts.offsets), np.int64), np.zeros(len(texts.chars), np.int64)
+    longest = int(texts.chars.max(initial=0))
+    target, entries = size * weights[WORD], characters().entries
+    _shingle(texts.data, texts.offsets, longest, entries, unit == "char", weights, target, hashes, offsets, han_lead)
+    return Shingles(hashes[: offsets[-1]], offsets, han_lead)
+
+
+@inlined
+def _rotate(value: u64, bits: int) -> u64:
+    return value << u64(bits) | value >> u64(64 - bits)
+
+
+@inlined
+def mix64(value: u64) -> u64:
+    """MurmurHash3's finaliser: a bijection in which every bit depends on every other."""
+    value = (value ^ value >> u64(33)) * u64(0xFF51AFD7ED558CCD)
+    value = (value ^ value >> u64(33)) * u64(0xC4CEB9FE1A85EC53)
+    return value ^ value >> u64(33)
+
+
+@inlined
+def _murmur(data: np.ndarray, at: int, length: int) -> u64:
+    """The first half of MurmurHash3_x64_128. It reads, and masks away, up to 16 bytes past the token."""
+    low = high = u64(0)
+    for _ in range(length >> 4):
+        low ^= _rotate(load64(data, at) * _MURMUR_1, 31) * _MURMUR_2
+        low = (_rotate(low, 27) + high) * u64(5) + u64(0x52DCE729)
+        high ^= _rotate(load64(data, at + 8) * _MURMUR_2, 33) * _MURMUR_1
+        high = (_rotate(high, 31) + low) * u64(5) + u64(0x38495AB5)
+        at += 16
+    front = min(length & 15, 8)
+    back = (length & 15) - front
+    low ^= _rotate((load64(data, at) & _LOW_BYTES[u64(front)]) * _MURMUR_1, 31) * _MURMUR_2 ^ u64(length)
+    high ^= _rotate((load64(data, at + 8) & _LOW_BYTES[u64(back)]) * _MURMUR_2, 33) * _MURMUR_1 ^ u64(length)
+    low += high
+    return mix64(low) + mix64(high + low)
+
+
+@kernel
+def _tokenise(data: np.ndarray, at: int, end: int, entries: np.ndarray, by_char: bool, edges: np.ndarray) -> int:
+    """Write each token's start and end to `edges`, and return their count. A token is open while that is odd."""
+    count, single = 0, False
+    while at < end:
+        byte = data[u64(at)]
+        if byte < 0x80 and not (single | by_char):
+            # No branch on word ends: where they fall can't be predicted.
+            edges[u64(count)] = at
+            count += (entries[byte] ^ count) & WORD
+            at += 1
+            continue
+        code, width = decode(data, at)
+        kind = entries[u64(code)] & KIND_MASK
+        if kind != MARK:
+            alone = kind != SEPARATOR and (kind != WORD or by_char)
+            if count & 1 and (single or alone or kind == SEPARATOR):
+                edges[u64(count)] = at
+                count += 1
+            if not count & 1 and kind != SEPARATOR:
+                edges[u64(count)] = at
+                count += 1
+            single = alone
+        at += width
+    edges[u64(count)] = end
+    return (count + 1) >> 1
+
+
+@kernel
+def _shingle(
+    data: np.ndarray,
+    bounds: np.ndarray,
+    longest: int,
+    entries: np.ndarray,
+    by_char: bool,
+    weights: np.ndarray,
+    target: int,
+    hashes: np.ndarray,
+    offsets: np.ndarray,
+    han_lead: np.ndarray,
+) -> None:
+    edges = np.empty(2 * longest + 2, np.int64)
+    # Hashes and weights of all prefixes, so that a shingle is a difference of two.
+    prefix, weighed = np.zeros(longest + 1, np.uint64), np.zeros(longest + 1, np.int64)
+    powers = np.ones(target + 1, np.uint64)
+    for index in range(target):
+        powers[index + 1] = powers[index] * MULTIPLIER
+    size = 0
+    for row in range(len(han_lead)):
+        tokens = _tokenise(data, bounds[row], bounds[row + 1], entries, by_char, edges)
+        running, total, han, first = u64(0), 0, 0, 0
+        for token in range(tokens):
+            start = edges[u64(2 * token)]
+            kind = entries[u64(decode(data, start)[0])] & KIND_MASK
+            running = running * MULTIPLIER + _murmur(data, start, edges[u64(2 * token + 1)] - start)
+            total += weights[u64(kind)]
+            han += kind == HAN
+            prefix[u64(token + 1)], weighed[u64(token + 1)] = running, total
+            while total - weighed[u64(first)] >= target:
+                hashes[u64(size)] = running - prefix[u64(first)] * powers[u64(token + 1 - first)]
+                size += 1
+                first += 1
+        offsets[row + 1], han_lead[row] = size, 2 * han * weights[HAN] - total

@@ -1,0 +1,30 @@
+"""Connected components of the edges that fit in one process."""
+
+import numpy as np
+
+from dedup_spark.kernels.buffers import inlined, kernel
+
+
+def components(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes of the edges, and for each the smallest node of its component."""
+    nodes, ends = np.unique(np.concatenate([left, right]), return_inverse=True)
+    return nodes, nodes[_roots(len(nodes), ends[: len(left)], ends[len(left) :])]
+
+
+@inlined
+def find(parents: np.ndarray, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel
+def _roots(count: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    parents = np.arange(count)
+    for edge in range(len(left)):
+        one, other = find(parents, left[edge]), find(parents, right[edge])
+        parents[max(one, other)] = min(one, other)
+    for node in range(count):
+        parents[node] = parents[parents[node]]
+    return parents

@@ -1,0 +1,89 @@
+"""Finds the documents that share a bucket, and the candidate pairs among them. No text moves."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+
+from dedup_spark.corpus import parcels
+from dedup_spark.corpus.chunks import Chunk, rows_of
+from dedup_spark.corpus.work import Work
+from dedup_spark.kernels.buckets import candidate_pairs, shared
+from dedup_spark.kernels.minhash import SKETCH_WORDS
+
+_MEMBER = np.dtype([("bucket", np.uint64), ("key", np.int64)])
+PAIR = np.dtype([("first", np.int64), ("second", np.int64)])
+_SKETCHED = np.dtype([*_MEMBER.descr, ("order", np.uint64), ("sketch", np.uint64, (SKETCH_WORDS,))])
+_KEYS = pa.schema({"key": pa.int64()})
+_MEMBERS_PER_REDUCER = 2_000_000
+
+
+def _reducers(work: Work, buckets_each: int) -> int:
+    return -(-max(1, work.corpus.documents * buckets_each) // (_MEMBERS_PER_REDUCER * work.slots)) * work.slots
+
+
+def _memberships(work: Work, stage: str, buckets_each: int, gone: DataFrame | None) -> DataFrame:
+    """Parcels of `_MEMBER` for the reducers, from the stage's `buckets` note."""
+    reducers = _reducers(work, buckets_each)
+
+    def enlist(chunk: Chunk, removed: pa.Table) -> Iterator[pa.RecordBatch]:
+        eligible = chunk.note(f"{stage}.eligible") & chunk.note("open")
+        eligible[rows_of(removed["key"])] = False
+        rows = np.flatnonzero(eligible)
+        members = np.empty(len(rows) * buckets_each, _MEMBER)
+        members["bucket"] = chunk.note(f"{stage}.buckets")[rows].ravel()
+        members["key"] = chunk.keys(rows).repeat(buckets_each)
+        yield parcels.pack(members, members["bucket"] % reducers)
+
+    return work.visit(gone and gone.select("key"), enlist, parcels.PARCELS, everywhere=True)
+
+
+def _without_loners(members: np.ndarray) -> np.ndarray:
+    return members.take(shared(np.ascontiguousarray(members["bucket"])))
+
+
+def crowded_keys(work: Work, stage: str, gone: DataFrame | None) -> DataFrame:
+    """The `key` of each document that shares its one bucket with another."""
+
+    def list_keys(members: np.ndarray) -> pa.RecordBatch:
+        return pa.record_batch([_without_loners(members)["key"]], schema=_KEYS)
+
+    return parcels.reduce(_memberships(work, stage, 1, gone), _reducers(work, 1), _MEMBER, list_keys, _KEYS)
+
+
+def candidates(work: Work, stage: str, bands: int, bounds: tuple[int, int], gone: DataFrame | None) -> DataFrame:
+    """Parcels of `PAIR` for the chunk of each `first`, sifted by the stage's `sketch` note.
+
+    Most memberships are alone in their bucket, so the sketches join them only for a second, smaller shuffle.
+    """
+    reducers = _reducers(work, bands)
+
+    def send_home(members: np.ndarray) -> pa.RecordBatch:
+        members = _without_loners(members)
+        return parcels.pack_for_chunks(members, members["key"])
+
+    def attach_sketches(chunk: Chunk, asked: pa.Table) -> Iterator[pa.RecordBatch]:
+        members = parcels.unpack(asked.to_batches(), _MEMBER)
+        rows, sketched = rows_of(members["key"]), np.empty(len(members), _SKETCHED)
+        sketched["bucket"], sketched["key"] = members["bucket"], members["key"]
+        sketched["order"] = chunk.note("digest").view(np.uint64)[rows, 0]
+        sketched["sketch"] = chunk.note(f"{stage}.sketch")[rows]
+        yield parcels.pack(sketched, sketched["bucket"] % reducers)
+
+    def pair_up(members: np.ndarray) -> pa.RecordBatch:
+        columns = pa.table({name: members[name] for name in ("bucket", "order", "key")})
+        order = pc.sort_indices(columns, [(name, "ascending") for name in columns.column_names]).to_numpy()
+        found = candidate_pairs(members["bucket"][order], members["sketch"][order], *bounds)
+        pairs = distinct(members["key"][order][found].view(PAIR).ravel())
+        return parcels.pack_for_chunks(pairs, pairs["first"])
+
+    crowded = parcels.reduce(_memberships(work, stage, bands, gone), reducers, _MEMBER, send_home)
+    sketched = work.visit(crowded, attach_sketches, parcels.PARCELS)
+    return parcels.reduce(sketched, reducers, _SKETCHED, pair_up)
+
+
+def distinct(pairs: np.ndarray) -> np.ndarray:
+    unique = pa.array(pairs.view(f"V{PAIR.itemsize}"), pa.binary(PAIR.itemsize)).unique()
+    return np.frombuffer(unique.buffers()[1] or b"", PAIR)[: len(unique)]

@@ -1,0 +1,61 @@
+"""Connected components: union-find within each shard of the edges, and GraphFrames across the shards."""
+
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from dedup_spark.corpus.work import Batches, Work, route, spark_schema
+from dedup_spark.errors import DedupSparkError
+from dedup_spark.kernels import union_find
+
+_EDGES_PER_SHARD = 4_000_000
+_MEMBERS = pa.schema({"key": pa.int64(), "component": pa.int64()})
+
+
+def components(work: Work, edges: DataFrame, count: int, shards: int | None) -> tuple[DataFrame, dict[str, Any]]:
+    """The `key` and `component` of each end of the `count` edges, and facts for the report."""
+    shards = shards or -(-count // _EDGES_PER_SHARD)
+    members = route(edges, F.hash("src"), shards).mapInArrow(_contract, spark_schema(_MEMBERS))
+    facts = {"shards": shards, "cross_shard_edges": 0, "graphframes": False}
+    if shards == 1:
+        return members, facts
+
+    # A document that several shards know links the components that they found for it.
+    members = members.withColumn("least", F.min("component").over(Window.partitionBy("key")))
+    crossing = F.col("component") != F.col("least")
+    members, counts = work.store(members, links=F.count_if(crossing))
+    settled = members.select("key", F.col("least").alias("component")).distinct()
+    if not counts["links"]:
+        return settled, facts
+    links = members.where(crossing).select(F.col("component").alias("src"), F.col("least").alias("dst")).distinct()
+    joined = settled.join(_join_shards(work, links), "component", "left")
+    facts |= {"cross_shard_edges": counts["links"], "graphframes": True}
+    return joined.select("key", F.coalesce("joint", "component").alias("component")), facts
+
+
+def _contract(batches: Batches) -> Batches:
+    if received := list(batches):
+        edges = pa.Table.from_batches(received)
+        nodes, roots = union_find.components(edges["src"].to_numpy(), edges["dst"].to_numpy())
+        yield pa.record_batch([nodes, roots], schema=_MEMBERS)
+
+
+def _join_shards(work: Work, links: DataFrame) -> DataFrame:
+    from graphframes import GraphFrame
+    from py4j.protocol import Py4JError
+
+    vertices = links.select(F.explode(F.array("src", "dst")).alias("id")).distinct()
+    try:
+        graph = GraphFrame(vertices, links)
+    except Py4JError as error:
+        raise DedupSparkError(
+            "this Spark session has no GraphFrames, which joins the shards; add its jar, or use --set shards=1"
+        ) from error
+    # The ids are longs, so GraphFrames generates none, and labels each component with its least id.
+    found = graph.connectedComponents("two_phase", broadcastThreshold=-1, use_local_checkpoints=True)
+    try:
+        return work.store(found.select(F.col("id").alias("component"), F.col("component").alias("joint")))[0]
+    finally:
+        found.unpersist()

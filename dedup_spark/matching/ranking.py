@@ -1,0 +1,98 @@
+"""Puts the copies of a document in order. Only documents that have a copy are ever ranked."""
+
+from collections.abc import Iterator
+
+import mmh3
+import numpy as np
+import pyarrow as pa
+from pyspark.errors import PySparkException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_schema
+
+from dedup_spark.config import Winner
+from dedup_spark.corpus.chunks import Chunk, Corpus, rows_of
+from dedup_spark.corpus.work import Work, numbered, quoted, spark_schema
+from dedup_spark.errors import UsageError
+from dedup_spark.matching.quality import clean_lengths, freshness, source_weight
+
+_FACTS = pa.schema(
+    {
+        "digest": pa.binary(),
+        "size": pa.int64(),
+        "source": pa.string(),
+        "weight": pa.float64(),
+        "length": pa.int64(),
+        "freshness": pa.float64(),
+        "content": pa.binary(),
+        "anchor": pa.int64(),
+    }
+)
+_OURS = "_dedup_spark"
+
+
+def ranked(work: Work, members: DataFrame, winner: Winner, anchor_note: str | None = None) -> DataFrame:
+    """The members, with the columns that `best_first` sorts by, `always`, and their `digest`, `size` and `source`."""
+    corpus, with_row = work.corpus, bool(winner.always or winner.column)
+    facts = pa.schema([*to_arrow_schema(members.schema), *_FACTS])
+    schema = pa.schema([*(numbered(corpus.schema) if with_row else ()), (_OURS, pa.struct(facts))])
+
+    def describe(chunk: Chunk, asked: pa.Table) -> Iterator[pa.RecordBatch]:
+        rows = rows_of(asked["key"])
+        anchors = chunk.note(anchor_note)[rows] if anchor_note else np.zeros(len(rows), np.int64)
+        columns = [
+            *(column.combine_chunks() for column in asked.columns),
+            *_facts(corpus, chunk, rows, winner),
+            anchors,
+        ]
+        ours = pa.record_batch(columns, schema=facts).to_struct_array()
+        yield pa.record_batch([*(chunk.table(rows).columns if with_row else ()), ours], schema=schema)
+
+    described = work.visit(members, describe, schema).toDF(*(corpus.schema.names if with_row else ()), _OURS)
+    return described.select(f"{_OURS}.*", *_own_rules(winner))
+
+
+def best_first(winner: Winner) -> list[Column]:
+    """The key comes last, and so decides only between rows that are equal in every column."""
+    chosen = F.desc_nulls_last("chosen") if winner.prefer == "highest" else F.asc_nulls_last("chosen")
+    return [F.desc("always"), chosen, *map(F.desc, ("weight", "length", "freshness")), F.asc("content"), F.asc("key")]
+
+
+def check_rules(work: Work, winner: Winner) -> None:
+    """Refuse a predicate or column that the input can't answer, even where no document has a copy."""
+    if winner.always or winner.column:
+        rows = work.spark.createDataFrame([], spark_schema(work.corpus.schema))
+        try:
+            rows.where(F.expr(winner.always or "true")).select(*_own_rules(winner)).orderBy("chosen").explain  # noqa: B018
+        except PySparkException as error:
+            cause = str(error).strip().splitlines()[0].partition(" SQLSTATE")[0]
+            raise UsageError(f"winner.always or winner.column does not fit the input: {cause}") from None
+
+
+def _own_rules(winner: Winner) -> list[Column]:
+    always = F.coalesce(F.expr(winner.always or "false"), F.lit(False))
+    chosen = quoted(winner.column) if winner.column else F.lit(0)
+    # Spark sorts NaN above every number, and pandas writes it for a missing one.
+    return [always.alias("always"), F.when(chosen.cast("string") != "NaN", chosen).alias("chosen")]
+
+
+def _facts(corpus: Corpus, chunk: Chunk, rows: np.ndarray, winner: Winner) -> list[object]:
+    cells = chunk.cells.take(rows)
+    sources, urls, dates = (cells.texts(corpus.column(name)) for name in ("source", "url", "date"))
+    weights = {name.lower(): weight for name, weight in winner.source_weights.items()}
+    texts = cells.array(corpus.text_column, pa.string())
+    others = zip(
+        *(cells.texts(name) for name in sorted(corpus.shapes) if name != corpus.text_column), rows, strict=True
+    )
+    return [
+        [digest.tobytes() for digest in chunk.note("digest")[rows]],
+        chunk.note("size")[rows].astype(np.int64),
+        sources,
+        [source_weight(weights, *names) if weights else 1.0 for names in zip(sources, urls, strict=True)],
+        clean_lengths(texts, chunk.note("chars")[rows]),
+        list(map(freshness, dates)),
+        [
+            mmh3.hash_bytes(repr(values[:-1]).encode() + text)
+            for values, text in zip(others, texts.cast(pa.binary()).to_pylist(), strict=True)
+        ],
+    ]

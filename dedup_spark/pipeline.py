@@ -1,0 +1,142 @@
+"""The job: read, match, examine, commit."""
+
+import atexit
+import hashlib
+import os
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from dedup_spark import session
+from dedup_spark.config import Config
+from dedup_spark.corpus.work import Work, read_parquet
+from dedup_spark.errors import UsageError
+from dedup_spark.flow import counts, deciding, tables
+from dedup_spark.flow.intake import Intake
+from dedup_spark.io import store
+from dedup_spark.io.listing import Source, list_inputs, local_path
+from dedup_spark.matching.ranking import check_rules
+from dedup_spark.report.log import RunLog
+from dedup_spark.report.summary import summary
+from dedup_spark.stages.editor import Editor
+from dedup_spark.stages.exact import Exact
+from dedup_spark.stages.filter import Filter
+from dedup_spark.stages.matcher import Matcher
+from dedup_spark.stages.near import Near
+from dedup_spark.stages.pii import Pii
+from dedup_spark.stages.read import Read
+from dedup_spark.stages.toxicity import Toxicity
+
+STAGES: Sequence[type[Filter | Matcher | Editor]] = (Read, Exact, Near, Toxicity, Pii)
+StrPath = str | os.PathLike[str]
+
+
+@dataclass(repr=False)
+class Result:
+    """The kept rows, the ledger of the removed ones, and the report."""
+
+    report: dict[str, Any]
+    _table: Callable[[str], DataFrame]
+
+    @cached_property
+    def kept(self) -> DataFrame:
+        return self._table(store.KEPT)
+
+    @cached_property
+    def removed(self) -> DataFrame:
+        return self._table(store.REMOVED)
+
+    def __repr__(self) -> str:
+        return summary(self.report)
+
+
+class _Job:
+    def __init__(self, config: Config | None) -> None:
+        self.config = config = config or Config()
+        self.log = RunLog(config)
+        stages = [stage(config) for stage in STAGES if stage.name in config.stages]
+        self.filters = [stage for stage in stages if isinstance(stage, Filter)]
+        self.matchers = [stage for stage in stages if isinstance(stage, Matcher)]
+        self.editors = [stage for stage in stages if isinstance(stage, Editor)]
+
+    def prepare(self) -> None:
+        for editor in self.editors:
+            self.log.stages[editor.name] |= editor.prepare()
+
+    def decide(self, spark: SparkSession, sources: Sequence[Source] | DataFrame, folder: Path) -> dict[str, DataFrame]:
+        """Decide every document. The tables are plans over the work files, to be written while those last."""
+        config, log, slots = self.config, self.log, session.slots(spark)
+        with log.step("read"):
+            corpus, filtered = Intake(config, self.filters, self.matchers, str(folder)).read(spark, sources, slots)
+        log.documents, log.notes = corpus.documents, corpus.notes()
+        work = Work(spark, corpus, slots)
+        check_rules(work, config.winner)
+        verdicts = deciding.decide(work, self.matchers, self.editors, log)
+        log.add(counts.count(verdicts) + Counter({(stage, "reasons", why): n for (stage, why), n in filtered.items()}))
+        return {
+            store.REMOVED: tables.removed(work, verdicts, log.run_id, config.input.id_column or corpus.column("id")),
+            store.KEPT: tables.kept(work, verdicts, log.run_id),
+        }
+
+    def report(self) -> dict[str, Any]:
+        return self.log.report(partial(tables.scrubbed, editors=self.editors))
+
+
+def run(
+    inputs: StrPath | Sequence[StrPath],
+    output: StrPath,
+    config: Config | None = None,
+    *,
+    overwrite: bool = False,
+    master: str | None = None,
+) -> Result:
+    """Curate files, folders, globs or Delta tables into the Delta tables of an output folder.
+
+    The active Spark session is used as it is. Where there is none, one is started on `master`, or on this machine.
+    """
+    job = _Job(config)
+    config, log = job.config, job.log
+    listing = list_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs, config.input)
+    files = [{"path": s.origin.label, "format": s.format, "fingerprint": s.origin.fingerprint} for s in listing.sources]
+    log.inputs = {"files": files, "passed_over": listing.passed_over}
+    command = hashlib.sha256(repr(([file["fingerprint"] for file in files], config)).encode()).hexdigest()
+    work_dir = local_path(config.work_dir) if config.work_dir else None
+
+    with store.claim(local_path(output), listing.roots, work_dir, overwrite, command) as target:
+        with log.step("start"):
+            job.prepare()
+            spark = session.with_delta(master)
+        rows = job.decide(spark, listing.sources, target.work)
+        with target.commit(spark, log.run_id) as commit:
+            with log.step("write"):
+                commit.record(store.REMOVED, rows[store.REMOVED])
+                commit.record(store.RUNS, store.run_row(spark, job.report()))
+                commit.publish(rows[store.KEPT])
+            commit.finish(report := job.report())
+    return Result(report, lambda name: store.read_table(spark, target.output / name))
+
+
+def curate(frame: DataFrame, config: Config | None = None) -> Result:
+    """Curate a DataFrame, which is computed once. The result's frames read files that last until Python exits."""
+    job, spark = _Job(config), frame.sparkSession
+    if not job.config.work_dir and not session.is_local(spark):
+        raise UsageError("on a cluster, set work_dir to a folder that the driver and every executor can reach")
+    job.prepare()
+    if work_dir := job.config.work_dir and local_path(job.config.work_dir).resolve():
+        work_dir.mkdir(parents=True, exist_ok=True)
+    results = Path(tempfile.mkdtemp(prefix="dedup-spark-", dir=work_dir or None))
+    atexit.register(shutil.rmtree, results, ignore_errors=True)
+    with tempfile.TemporaryDirectory(dir=results) as work:
+        rows = job.decide(spark, frame, Path(work))
+        with job.log.step("write"):
+            for name, table in rows.items():
+                table.write.parquet(f"file:{results / name}")
+    schemas = {name: table.schema for name, table in rows.items()}
+    return Result(job.report(), lambda name: read_parquet(spark, str(results / name), schemas[name]))

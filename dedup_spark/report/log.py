@@ -1,0 +1,76 @@
+"""What a run notes as it goes, and the report that it becomes."""
+
+import logging
+import platform
+import time
+import unicodedata
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib import metadata
+from typing import Any
+
+from dedup_spark.config import Config
+
+logger = logging.getLogger("dedup_spark")
+_PACKAGES = ("dedup-spark", "pyspark", "delta-spark", "graphframes-py", "numba", "transformers", "presidio-analyzer")
+
+
+class RunLog:
+    def __init__(self, config: Config) -> None:
+        self.config, self.started, self._clock = config, datetime.now(UTC), time.monotonic()
+        self.run_id = f"{self.started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}"
+        self.stages: dict[str, dict[str, Any]] = {name: {"removed": 0, "edited": 0} for name in config.stages}
+        self.times: dict[str, float] = {}
+        self.inputs: dict[str, Any] = {}
+        self.notes: list[str] = []
+        self.documents = 0
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        """Time a step, and announce it to the `dedup_spark` logger."""
+        logger.info("%s: started", name, extra={"step": name})
+        start = time.monotonic()
+        yield
+        seconds = time.monotonic() - start
+        self.times[name] = round(self.times.get(name, 0) + seconds, 2)
+        logger.info("%s: done in %.1f s", name, seconds, extra={"step": None})
+
+    def add(self, counts: Counter[tuple[str, str, str]]) -> None:
+        """Take counts by stage, kind and name. The kind `reasons` counts removals."""
+        for (stage, kind, name), number in sorted((+counts).items()):
+            if kind == "edited":
+                self.stages[stage]["edited"] = number
+            else:
+                self.stages[stage].setdefault(kind, {})[name] = number
+                self.stages[stage]["removed"] += number if kind == "reasons" else 0
+
+    def report(self, scrub: Callable[[str], str]) -> dict[str, Any]:
+        removed = sum(stage["removed"] for stage in self.stages.values())
+        report = {
+            "run_id": self.run_id,
+            "started": self.started.isoformat(timespec="seconds"),
+            "documents": {"input": self.documents, "kept": self.documents - removed, "removed": removed},
+            "stages": self.stages,
+            "times": self.times | {"total": round(time.monotonic() - self._clock, 2)},
+            "inputs": self.inputs,
+            "notes": self.notes,
+            "settings": self.config.model_dump(mode="json"),
+            "versions": _versions(),
+        }
+        return dict(_scrubbed(report, scrub))
+
+
+def _scrubbed(value: Any, scrub: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {scrub(key): _scrubbed(item, scrub) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(item, scrub) for item in value]
+    return scrub(value) if isinstance(value, str) else value
+
+
+def _versions() -> dict[str, str]:
+    installed = {name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)}
+    return installed | {"python": platform.python_version(), "unicode": unicodedata.unidata_version}

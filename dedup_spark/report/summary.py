@@ -1,0 +1,26 @@
+"""A report in a few lines, for the end of a command."""
+
+from typing import Any
+
+_FILES_NAMED = 4
+
+
+def summary(report: dict[str, Any]) -> str:
+    documents = report["documents"]
+    lines = [
+        f"{documents['input']:,} documents in, {documents['kept']:,} kept, {documents['removed']:,} removed,"
+        f" in {report['times']['total']:.0f} s"
+    ]
+    for name, stage in report["stages"].items():
+        counts = {"removed": stage.get("reasons"), "edited": stage.get("edits")}
+        said = [f"{stage[what]:,} {what} ({_listed(details)})" for what, details in counts.items() if details]
+        said += [f"flagged ({_listed(stage['flags'])})"] if "flags" in stage else []
+        lines.append(f"  {name:<9}{'; '.join(said) or 'nothing found'}")
+    if passed := report["inputs"].get("passed_over"):
+        more = f" and {len(passed) - _FILES_NAMED:,} more" if len(passed) > _FILES_NAMED else ""
+        lines.append(f"Passed over, as no known kind of data: {', '.join(passed[:_FILES_NAMED])}{more}")
+    return "\n".join(lines + report["notes"])
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items())

@@ -1,0 +1,183 @@
+"""Finds or starts Spark. This is the only module that may touch `sparkContext` or the JVM."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+
+import psutil
+import pyspark
+from pyspark.errors import PySparkException
+from pyspark.find_spark_home import _find_spark_home
+from pyspark.sql import SparkSession
+
+from dedup_spark.errors import DedupSparkError, UsageError
+from dedup_spark.report.log import logger
+
+DELTA = {
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+}
+_TUNING = {
+    "spark.sql.execution.arrow.maxBytesPerBatch": "8m",
+    "spark.databricks.delta.snapshotPartitions": "1",
+}
+_GET_JAVA = (
+    "install Java 17 or 21 (`apt install openjdk-17-jre-headless`, `brew install openjdk@17`"
+    " or `conda install -c conda-forge openjdk=17`), or set JAVA_HOME"
+)
+_MEMORY_PER_CORE = 2 << 30
+
+log_file: Path | None = None
+"""Where the Spark that this process started writes its log."""
+
+
+def packages() -> list[str]:
+    """The Maven coordinates of the Delta and GraphFrames jars that match the installed Python packages."""
+    major, minor = pyspark.__version__.split(".")[:2]
+    return [
+        f"io.delta:delta-spark_{major}.{minor}_2.13:{metadata.version('delta-spark')}",
+        f"io.graphframes:graphframes-spark{major}_2.13:{metadata.version('graphframes-py')}",
+    ]
+
+
+def with_delta(master: str | None = None) -> SparkSession:
+    """The active session, the one that `spark-submit` prepared, or a new one."""
+    spark = _active()
+    if spark is None and ("PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ):
+        spark = SparkSession.builder.getOrCreate()
+    if spark is None:
+        return _start(master)
+    extensions = spark.conf.get("spark.sql.extensions", "") or ""
+    if "delta" not in extensions.lower() and "DATABRICKS_RUNTIME_VERSION" not in os.environ:
+        needed = DELTA | {"spark.jars.packages": ",".join(packages())}
+        raise UsageError("this Spark session has no Delta; start it with " + " ".join(map("=".join, needed.items())))
+    return spark
+
+
+def slots(spark: SparkSession) -> int:
+    """How many tasks run at once."""
+    try:
+        return spark.sparkContext.defaultParallelism
+    except PySparkException:  # Spark Connect tells nothing of its cluster
+        return int(spark.conf.get("spark.default.parallelism", None) or 16)
+
+
+def is_local(spark: SparkSession) -> bool:
+    return (spark.conf.get("spark.master", "") or "").startswith("local")
+
+
+def running_tasks() -> tuple[int, int]:
+    """The finished and the total tasks of the Spark stages that are running."""
+    if (context := pyspark.SparkContext._active_spark_context) is None:
+        return 0, 0
+    tracker = context.statusTracker()
+    stages = [stage for stage in map(tracker.getStageInfo, tracker.getActiveStageIds()) if stage]
+    return sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages)
+
+
+def _active() -> SparkSession | None:
+    try:
+        return SparkSession.active()
+    except PySparkException:
+        return None
+
+
+def _start(master: str | None) -> SparkSession:
+    global log_file
+    java_home = os.environ.get("JAVA_HOME")
+    if not shutil.which(f"{java_home}/bin/java" if java_home else "java"):
+        raise DedupSparkError(f"Spark needs Java, and there is none{' in JAVA_HOME' * bool(java_home)}: {_GET_JAVA}")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dedup-spark")
+    ivy = cache / "jars" / "+".join(package.partition(":")[2].replace(":", "-") for package in packages())
+    settings = DELTA | _TUNING | {"spark.app.name": "dedup-spark", "spark.ui.showConsoleProgress": "false"}
+    local = master is None or master.partition("[")[0] == "local"
+    settings |= _local_settings(master) if local else {"spark.master": str(master)}
+    if (ivy / "complete").exists() and local:
+        # Not `spark.jars`: those are copied at every start, and put on every Python worker's path.
+        settings["spark.driver.extraClassPath"] = os.pathsep.join(map(str, _lacking(ivy)))
+    else:
+        logger.info("Getting the Delta and GraphFrames jars from Maven Central")
+        settings |= {"spark.jars.packages": ",".join(packages()), "spark.jars.ivy": str(ivy)}
+
+    (cache / "logs").mkdir(parents=True, exist_ok=True)
+    log, name = tempfile.mkstemp(".log", "spark-", cache / "logs")
+    log_file = Path(name)
+    try:
+        with _inherited_by_spark(log, local):
+            spark = SparkSession.builder.config(map=dict(settings)).getOrCreate()
+    except PySparkException as error:
+        unresolved = "unresolved dependency" in log_file.read_text(errors="replace")
+        cause = (
+            "its jars could not be fetched from Maven Central" if unresolved else f"if Java is to blame, {_GET_JAVA}"
+        )
+        raise DedupSparkError(f"Spark did not start: {cause}. See {log_file}") from error
+    finally:
+        os.close(log)
+    (ivy / "complete").touch()
+    return spark
+
+
+def _lacking(ivy: Path) -> list[Path]:
+    """The fetched jars, named GROUP_ARTIFACT-VERSION, of which Spark has no version of its own."""
+
+    def artifact(name: str) -> str:
+        return re.split(r"-\d", name)[0]
+
+    own = {artifact(jar.name) for jar in Path(_find_spark_home(), "jars").glob("*.jar")}
+    return [jar for jar in sorted(ivy.glob("jars/*.jar")) if artifact(jar.name.partition("_")[2]) not in own]
+
+
+def _local_settings(master: str | None) -> dict[str, str]:
+    cores, memory = _machine()
+    cores = max(1, min(cores, memory // _MEMORY_PER_CORE))
+    # The JVM only shuffles and writes: the text is held by the Python workers, a chunk at a time.
+    heap = min(1024 + 512 * cores, max(1024, memory // 3 >> 20))
+    return {
+        "spark.master": master or f"local[{cores}]",
+        "spark.driver.memory": f"{heap}m",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": str(2 * cores),
+        "spark.python.daemon.module": "dedup_spark.daemon",
+    }
+
+
+def _machine() -> tuple[int, int]:
+    """The cores and the bytes of memory that this process may use, in a container too."""
+
+    def limit(name: str) -> list[int]:
+        file = Path("/sys/fs/cgroup", name)
+        return [int(word) for word in file.read_text().split() if word.isdigit()] if file.exists() else []
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if len(quota := limit("cpu.max")) == 2:
+        cores = min(cores, -(-quota[0] // quota[1]))
+    return cores, min([psutil.virtual_memory().total, *limit("memory.max")])
+
+
+@contextmanager
+def _inherited_by_spark(log: int, local: bool) -> Iterator[None]:
+    """The JVM, and through it the workers, take their output and their environment from this process as it starts."""
+    wanted = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"} if local else {}
+    environment = {name: os.environ.get(name) for name in wanted}
+    os.environ.update(wanted)
+    sys.stdout.flush()
+    saved = {stream: os.dup(stream) for stream in (1, 2)}
+    try:
+        for stream in saved:
+            os.dup2(log, stream)
+        yield
+    finally:
+        for stream, copy in saved.items():
+            os.dup2(copy, stream)
+            os.close(copy)
+        for name, value in environment.items():
+            os.environ.pop(name) if value is None else os.environ.update({name: value})

@@ -1,0 +1,29 @@
+"""The contract of a stage that removes documents for being copies of others."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+from pyspark.sql import DataFrame
+
+from dedup_spark.config import Config
+from dedup_spark.corpus.documents import Documents
+from dedup_spark.corpus.work import Work
+
+
+class Matcher(ABC):
+    name: ClassVar[str]
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    @abstractmethod
+    def fingerprint(self, documents: Documents) -> dict[str, np.ndarray]:
+        """Notes to store with the rows, as `NAME.note`: at least which are `eligible`, and their `buckets`.
+
+        Called on the executors, in the pass that parses the input.
+        """
+
+    @abstractmethod
+    def match(self, work: Work, gone: DataFrame | None) -> tuple[DataFrame | None, dict[str, Any]]:
+        """The stored `LOSSES`, if any, among the documents whose keys are not `gone`, and facts for the report."""

@@ -1,0 +1,74 @@
+"""Made-up documents with known similarities, and short ways to run the product on them."""
+
+import json
+import random
+import string
+from pathlib import Path
+
+import pyarrow as pa
+from deltalake import DeltaTable
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+def words(seed, count=100):
+    rng = random.Random(seed)
+    return ["".join(rng.choices(string.ascii_lowercase, k=6)) for _ in range(count)]
+
+
+def page(seed, count=100):
+    return " ".join(words(seed, count))
+
+
+def chinese(seed, count=200):
+    rng = random.Random(seed)
+    return "".join(chr(rng.randrange(0x4E00, 0x9FA6)) for _ in range(count))
+
+
+def changed(text, seed, count=1):
+    """The text with some of its words swapped for new ones."""
+    rng, tokens = random.Random(seed), text.split(" ")
+    for new in words(f"changed {seed}", count):
+        tokens[rng.randrange(len(tokens))] = new
+    return " ".join(tokens)
+
+
+def chain(seed, links, step=8):
+    """Windows of 100 words that slide along one text: each resembles the next, and the ends share nothing."""
+    text = words(seed, 100 + links * step)
+    return [" ".join(text[link * step :][:100]) for link in range(links)]
+
+
+def write_jsonl(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def read_delta(table):
+    """Rows as another Delta reader sees them."""
+    return pa.table(DeltaTable(table).scan()).to_pylist()
+
+
+class Outcome:
+    """A result's rows, by the input's own ids."""
+
+    def __init__(self, result):
+        self.report, self.ledger = result.report, result.removed.toArrow().to_pylist()
+        self.kept = {row["id"]: row for row in result.kept.toArrow().to_pylist()}
+        names = {row["_doc_id"]: row["id"] for row in self.kept.values()} | {r["doc_id"]: r["id"] for r in self.ledger}
+        links = ("duplicate_of", "kept_as")
+        self.removed = {row["id"]: row | {link: row[link] and names[row[link]] for link in links} for row in self.ledger}
+        assert len(names) == self.report["documents"]["input"]
+        assert len(self.ledger) == self.report["documents"]["removed"]
+
+    def check_against(self, oracle):
+        """Assert that no removal is wrong, and return the share of the oracle's pairs that are not both kept."""
+        for name, row in self.removed.items():
+            partner, winner = row["duplicate_of"], row["kept_as"]
+            assert winner in self.kept
+            assert abs(row["score"] - oracle.similarity(name, partner)) < 1e-12
+            assert row["score"] >= oracle.threshold(name, partner)
+            assert oracle.similarity(name, winner) >= 0.75 * oracle.threshold(name, winner) - 1e-12
+        pairs = oracle.pairs()
+        return sum(not (one in self.kept and other in self.kept) for one, other in pairs) / len(pairs)
