@@ -1,0 +1,77 @@
+"""A text as the recognisers read it, with disguises undone, and the way back to its own offsets."""
+
+import re
+from bisect import bisect_left, bisect_right
+
+from dedup_spark.stages.pii.placeholders import PLACEHOLDER
+
+MASKED = "\0"
+"""Stands for a placeholder. Nothing matches it, so the `PHONE` of `<PHONE_1>` is no cue to a second run."""
+ENCODED = "\ufffd"
+"""Stands for percent-encoded punctuation, which ends an address but not a URL's parameter."""
+
+_FORMS = {
+    **{chr(code): chr(code - 0xFEE0) for code in range(0xFF03, 0xFF5B) if chr(code) not in "，；＼＜＞"},
+    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212\ufe63", "-"),
+    **dict.fromkeys("\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000", " "),
+    **dict.fromkeys("\u00ad\u034f\u180e\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e", ""),
+    **dict.fromkeys("\u2060\u2061\u2062\u2063\u2064\u2066\u2067\u2068\u2069\ufe0e\ufe0f\ufeff", ""),
+    **dict.fromkeys(("\ufe6b", "&#64;", "&#x40;", "[at]", "(at)", " [at] ", " (at) "), "@"),
+    **dict.fromkeys(("[dot]", "(dot)", " [dot] ", " (dot) "), "."),
+    **{chr(code): ENCODED for code in range(0xD800, 0xE000)},
+}
+_CHARACTERS = re.escape("".join(form for form in _FORMS if len(form) == 1))
+_ESCAPE = r"""\\++(?:[nrtbf"/]|u[0-9a-fA-F]{4})?"""
+_PERCENT = r"(?i:%(?:25)?(?:[2-7][0-9a-f]|0[9ad])|%[c-f][0-9a-f](?:%[89ab][0-9a-f]){1,3})"
+_WORDS = "|".join(re.escape(form) for form in _FORMS if len(form) > 1)
+_DISGUISE = re.compile(f"[{_CHARACTERS}]|{_ESCAPE}|{_PERCENT}|{_WORDS}|{PLACEHOLDER.pattern}")
+# A search for one class of characters is several times faster than for the alternatives above.
+_SUSPECT = re.compile(rf"[{_CHARACTERS}\\%&<\[(]")
+
+
+def _plain(disguise: str) -> str:
+    if disguise in _FORMS:
+        return _FORMS[disguise]
+    if disguise[0] == "%":
+        character = chr(int(disguise[-2:], 16))
+        if character == " ":
+            return "\u00a0"
+        return character if character.isascii() and (character.isalnum() or character in "@.-_+=:()") else ENCODED
+    if disguise[0] == "\\":
+        escape = disguise.lstrip("\\")
+        if len(escape) == 5:
+            character = chr(int(escape[1:], 16))
+            return _FORMS.get(character, character)
+        return "\n" if escape.isalpha() else escape or "\\"
+    return MASKED
+
+
+class View:
+    """An escape is one character here, so no span can start or end inside it."""
+
+    def __init__(self, original: str) -> None:
+        pieces: list[str] = []
+        self._here, self._there = [0], [0]
+        done = lost = 0
+        for suspect in _SUSPECT.finditer(original):
+            at = suspect.start()
+            if at < done:
+                continue
+            match = (at > done and _DISGUISE.match(original, at - 1)) or _DISGUISE.match(original, at)
+            if match:
+                start, end = match.span()
+                plain = _plain(match[0])
+                pieces += original[done:start], plain
+                done = end
+                if len(plain) != end - start:
+                    self._here += start - lost, start - lost + len(plain)
+                    self._there += start, end
+                    lost += end - start - len(plain)
+        self.text = "".join([*pieces, original[done:]])
+        self._here.append(len(self.text))
+        self._there.append(len(original))
+
+    def locate(self, start: int, end: int) -> tuple[int, int]:
+        """Where a span of the view lies in the original."""
+        before, after = bisect_right(self._here, start) - 1, bisect_left(self._here, end)
+        return self._there[before] + start - self._here[before], self._there[after] + end - self._here[after]

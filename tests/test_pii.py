@@ -1,0 +1,293 @@
+import gzip
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dedup_spark.config import Config
+from dedup_spark.stages.editor import Part
+from dedup_spark.stages.pii import Pii
+
+LABELLED = Path(__file__).parents[2] / "shared" / "data" / "pii"
+PII = Pii(Config())
+
+
+def mask_row(row: dict[str, str], editor: Pii = PII) -> dict[str, str]:
+    (finding,) = editor.examine([[Part(tuple(path.split(".")), text) for path, text in row.items()]])
+    assert finding.edits == sorted(finding.edits)
+    assert finding.flags == (["pii_masked"] if finding.edits else [])
+    masked = {}
+    for index, (path, text) in enumerate(row.items()):
+        pieces, done = [], 0
+        for edit in (edit for edit in finding.edits if edit.part == index):
+            assert done <= edit.start < edit.end <= len(text)
+            pieces += [text[done : edit.start], edit.replacement]
+            done = edit.end
+        masked[path] = "".join(pieces) + text[done:]
+    return masked
+
+
+def mask(text: str, editor: Pii = PII) -> str:
+    return mask_row({"text": text}, editor)["text"]
+
+
+VALUES = [
+    ("Write to {}.", "ann.lee+news@example.org", "EMAIL"),
+    ("'{}'", "sean.o'brien@mail.example.co.uk", "EMAIL"),
+    ("<{}>", "josé@example.org", "EMAIL"),
+    ("请发邮件到{}联系我", "li_lei@163.com", "EMAIL"),
+    ("邮箱{}。", "ｌｉ＠ｅｘａｍｐｌｅ．ｃｎ", "EMAIL"),
+    ("邮箱{}。", "李雷@example.cn", "EMAIL"),
+    ("see {} now", "an\u200bn@exam\u00adple.org", "EMAIL"),
+    ("see {} now", "ann [at] example [dot] org", "EMAIL"),
+    ("https://example.org/?to%3D{}&page=2", "ann%40example.org", "EMAIL"),
+    ("inbox/{}.jsonl.gz", "ann@example.org", "EMAIL"),
+    ("有事找{}就行", "13812345678", "PHONE"),
+    ("有事找{}就行", "１３８－１２３４－５６７８", "PHONE"),
+    ("有事找{}就行", "+86 138 1234 5678", "PHONE"),
+    ("有事找{}就行", "138\u200b1234\u200b5678", "PHONE"),
+    ("请打{}咨询", "010-62345678", "PHONE"),
+    ("请打{}咨询", "（0755）2345 6789", "PHONE"),
+    ("电话：{}", "62345678", "PHONE"),
+    ("Try {} today", "(415) 555-0132", "PHONE"),
+    ("Try {} today", "1-800-555-0199 ext. 12", "PHONE"),
+    ("Try {} 24 hours a day", "+44 20 7946 0958", "PHONE"),
+    ("Try {}.", "020 7946 0958", "PHONE"),
+    ("Try {}.", "+49 (0)30 901820", "PHONE"),
+    ("Call me on {}.", "555 0132", "PHONE"),
+    ("Paid with {} 12/29", "4111 1111 1111 1111", "CARD"),
+    ("In 2024, {} was used", "3782-822463-10005", "CARD"),
+    ("转到{}里", "6212345678901234569", "CARD"),
+    ("转到{}里", "6212 3456 7890 1234 569", "CARD"),
+    ("My card number is {}.", "4111 1111 1111 1112", "CARD"),
+    ("卡号为{}。", "6222020000000000001", "CARD"),
+    ("Send it to {} BY MONDAY", "DE89 3704 0044 0532 0130 00", "IBAN"),
+    ("汇至{}即可", "gb82west12345698765432", "IBAN"),
+    ("IBAN: {}", "DE00370400440532013000", "IBAN"),
+    ("此人{}已登记", "11010519491231002X", "CN_ID"),
+    ("此人{}已登记", "110105 19491231 002x", "CN_ID"),
+    ("身份证号码是{}。", "110105194912310021", "CN_ID"),
+    ("身份证编号：{}", "110105491231002", "CN_ID"),
+    ("My ID is {}.", "110105194912310021", "CN_ID"),
+    ("Filed under {}.", "536-90-4399", "SSN"),
+    ("SSN: {}", "536904399", "SSN"),
+    ("Login from {}:8080.", "93.184.216.34", "IP"),
+    ("来自{}的访问", "93.184.216.34", "IP"),
+    ("IP: {}", "5.9.10.11", "IP"),
+    ("from [{}]:443", "2a02:8108:1140:945::1f", "IP"),
+    ("postgres://{}@db.example.org/x", "ann:p@ss%2Fw0rd", "SECRET"),
+    ("https://{}@example.org/x.git", "a1b2c3d4e5f6a7b8c9d0e1f2", "SECRET"),
+    ("https://example.org/?page=2&access_token={}&x=1", "ab%26cd.12", "SECRET"),
+    ("(https://example.org/f?X-Amz-Signature={}).", "0f3a9c77", "SECRET"),
+    ("打开https://example.org/?key={}即可", "AIzaSy123", "SECRET"),
+]
+
+
+@pytest.mark.parametrize(("frame", "value", "label"), VALUES)
+def test_a_value_is_masked_whole_and_nothing_beside_it(frame, value, label):
+    masked = mask(frame.format(value))
+    assert masked == frame.format(f"<{label}_1>")
+    assert mask(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It cost $13812345678, or 1,234,567.89 dlrs, 共13812345678元.",
+        "ISBN 978-0-306-40615-7, ISBN 0-306-40615-2 and 9780306406157",
+        "at 1700000000, 1700000000000, 2024-01-15 10:30:00 +0800 and 20240115103000",
+        "They called on 2024-01-15, and again in 1999-2004.",
+        "version 10.44.100.7, Chrome/120.0.60.109, v93.184.216.34 and 1.2.3.4.5",
+        "4.2.1.3 Results, as in Section 12.3.40.1",
+        "da39a3ee5e6b4b0d13812345678bfef95601890afd80709 550e8400-e29b-41d4-a716-446655440000",
+        "Wheat 415 555 2671 305.50 06.00 06.50 07.00\n1987 4111 1111 1111 1111",
+        "pi is 3.4111111111111111 or 0.13812345678",
+        "10.0.0.1 192.168.1.20 127.0.0.1 203.0.113.9 255.255.255.0 8.8.8.8 ::1 2001:db8::1 std::vector",
+        "git@github.com:a/b.git ssh://git@github.com/a icon@2x.png react@18.2.0 @handle",
+        "https://example.org/status/4111111111111111?page=2&key=name&token=${TOKEN}",
+        "订单号：13812345678",
+        "a lone \ud800 surrogate",
+        "",
+    ],
+)
+def test_what_only_resembles_a_value_stays(text):
+    assert mask(text) == text
+
+
+def test_placeholders_are_numbered_by_value_across_parts():
+    row = {"text": "b@x.org, a@x.org, B@X.org, +86 138 1234 5678", "meta.note": "a@x.org 13812345678 13912345678"}
+    assert mask_row(row) == {
+        "text": "<EMAIL_1>, <EMAIL_2>, <EMAIL_1>, <PHONE_1>",
+        "meta.note": "<EMAIL_2> <PHONE_1> <PHONE_2>",
+    }
+
+
+def test_a_new_value_does_not_take_an_existing_placeholder():
+    assert mask("<EMAIL_1> wrote to b@x.org") == "<EMAIL_1> wrote to <EMAIL_2>"
+
+
+def test_documents_of_a_batch_do_not_affect_each_other():
+    first, second = PII.examine([[Part(("text",), "phone: 5550132")], [Part(("text",), "5550132")]])
+    assert [edit.label for edit in first.edits] == ["PHONE"]
+    assert not second.edits
+
+
+def test_redact_writes_one_word_for_every_type():
+    editor = Pii(Config.load(assignments=["pii.strategy=redact"]))
+    assert mask("a@x.org 13812345678", editor) == "[REDACTED] [REDACTED]"
+
+
+@pytest.mark.parametrize("between", [",", ";", " ", "/", "-", ".", "和", ""])
+def test_neighbouring_addresses_stay_two(between):
+    assert mask(f"ann@example.com{between}bob@example.org") == f"<EMAIL_1>{between}<EMAIL_2>"
+
+
+def test_a_value_inside_another_gives_one_placeholder():
+    assert mask("13812345678@example.org, 13812345678") == "<EMAIL_1>, <PHONE_1>"
+
+
+def test_values_side_by_side_are_not_taken_for_a_table():
+    assert mask("93.184.216.34 020 7946 0958 4111 1111 1111 1111") == "<IP_1> <PHONE_1> <CARD_1>"
+    assert mask("2024 4111111111111111") == "2024 <CARD_1>"
+
+
+def test_a_cue_covers_the_list_that_it_introduces():
+    assert mask("电话：62345678、62345679或62345670") == "电话：<PHONE_1>、<PHONE_2>或<PHONE_3>"
+
+
+def test_every_mention_of_a_found_value_is_masked():
+    row = {
+        "id": "user4155550132",
+        "url": "https://example.org/u/415-555-0132/hunter22",
+        "text": "Phone: 415 555 0132. Use ftp://ann:hunter22@example.org; that is hunter22 and 41555 50132.",
+    }
+    assert mask_row(row) == {
+        "id": "user<PHONE_1>",
+        "url": "https://example.org/u/<PHONE_1>/<SECRET_1>",
+        "text": "Phone: <PHONE_1>. Use ftp://<SECRET_1>@example.org; that is <SECRET_1> and <PHONE_1>.",
+    }
+
+
+def test_a_stand_in_password_does_not_take_the_word_with_it():
+    assert mask("Put the password in ftp://user:password@host") == "Put the password in ftp://<SECRET_1>@host"
+
+
+@pytest.mark.parametrize("column", ["id", "ID", "url", "doc"])
+def test_ids_and_urls_lose_only_addresses_and_secrets(column):
+    editor = Pii(Config.load(assignments=["input.id_column=doc"]))
+    masked = mask_row({column: "13812345678/a@x.org?token=abc123"}, editor)
+    assert masked == {column: "13812345678/<EMAIL_1>?token=<SECRET_1>"}
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "expected"),
+    [
+        ("phone", "4155550132", "<PHONE_1>"),
+        ("user.phoneNumber", "4155550132", "<PHONE_1>"),
+        ("手机号", "62345678", "<PHONE_1>"),
+        ("ssn", "536904399", "<SSN_1>"),
+        ("note", "4155550132", "4155550132"),
+        ("note", "4111111111111111", "<CARD_1>"),
+        ("timestamp", "4111111111111111", "4111111111111111"),
+        ("tweet_id", "4111111111111111", "4111111111111111"),
+    ],
+)
+def test_a_field_name_is_a_cue(path, value, expected):
+    assert mask_row({path: value}) == {path: expected}
+
+
+def test_skipped_columns_cover_what_is_beneath_them():
+    editor = Pii(Config.load(assignments=['pii.skip_columns=["raw", "meta.author"]']))
+    paths = [("text",), ("raw",), ("raw", "a"), ("raw2",), ("meta", "author", "mail"), ("meta", "title")]
+    assert [editor.reads(path) for path in paths] == [True, False, False, True, False, True]
+
+
+@pytest.mark.parametrize("ensure_ascii", [True, False])
+def test_json_inside_a_text_still_parses(ensure_ascii):
+    record = {
+        "body": "Hi,\nann@x.org\t请写信bob@x.org, 13912345678, ok",
+        "link": '"https://x.org/?token=abc123"',
+        "phone": 4155550132,
+        "more": [13812345678, 7, 13812345678.0],
+    }
+    assert json.loads(mask(json.dumps(record, ensure_ascii=ensure_ascii))) == {
+        "body": "Hi,\n<EMAIL_1>\t请写信<EMAIL_2>, <PHONE_1>, ok",
+        "link": '"https://x.org/?token=<SECRET_1>"',
+        "phone": "<PHONE_2>",
+        "more": ["<PHONE_3>", 7, "<PHONE_3>"],
+    }
+
+
+PIECES = st.sampled_from([frame.format(value) for frame, value, _ in VALUES] + ["phone", "7654321", "2024", "\\", "%"])
+MIXTURES = st.lists(st.tuples(PIECES, st.sampled_from([" ", "\n", ", ", "。", '"'])), max_size=6).map(
+    lambda pairs: "".join(piece + gap for piece, gap in pairs)
+)
+
+
+@settings(deadline=None, derandomize=True)
+@given(MIXTURES)
+def test_masking_twice_changes_nothing_more(text):
+    assert mask(mask(text)) == mask(text)
+
+
+@settings(deadline=None, derandomize=True)
+@given(MIXTURES)
+def test_any_json_string_stays_one(text):
+    assert isinstance(json.loads(mask(json.dumps(text))), str)
+
+
+@settings(deadline=None, derandomize=True)
+@given(MIXTURES)
+def test_scrub_masks_what_examine_masks_in_an_id(label):
+    assert PII.scrub(label) == mask_row({"id": label})["id"]
+
+
+def test_long_and_crowded_documents_are_masked_completely():
+    assert mask("." * 100_000 + "ann@x.org") == "." * 100_000 + "<EMAIL_1>"
+    assert mask("word " * 400_000 + "13812345678").endswith("word <PHONE_1>")
+    crowd = mask(" ".join(f"user{number}@example.org" for number in range(20_000)))
+    assert crowd == " ".join(f"<EMAIL_{number + 1}>" for number in range(20_000))
+
+
+def test_the_editor_pickles_after_use():
+    mask("a@x.org")
+    assert mask("a@x.org", pickle.loads(pickle.dumps(PII))) == "<EMAIL_1>"
+
+
+def test_scrubbing_does_not_load_presidio():
+    script = (
+        "import sys; from dedup_spark.config import Config; from dedup_spark.stages.pii import Pii;"
+        "print(Pii(Config()).scrub('part-1/a@x.org'), 'presidio_analyzer' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["part-1/<EMAIL_1>", "False"]
+
+
+@pytest.mark.skipif(not LABELLED.exists(), reason="the labelled sets are not here")
+@pytest.mark.parametrize(
+    ("name", "kind", "floor"),
+    [
+        ("presidio-synth-v2", "EMAIL_ADDRESS", 0.98),
+        ("presidio-synth-v2", "CREDIT_CARD", 0.98),
+        ("presidio-synth-v2", "IBAN_CODE", 0.98),
+        ("presidio-synth-v2", "PHONE_NUMBER", 0.7),
+        ("multipriv-zh", "EMAIL", 0.98),
+        ("multipriv-zh", "PHONE", 0.98),
+        ("multipriv-zh", "ID_CARD", 0.98),
+    ],
+)
+def test_whole_spans_are_recalled_on_the_odd_rows_of_labelled_sets(name, kind, floor):
+    with gzip.open(LABELLED / name / "data.jsonl.gz", "rt", encoding="utf-8") as lines:
+        rows = [json.loads(line) for line in lines][1::2]
+    findings = PII.examine([[Part(("text",), row["text"])] for row in rows])
+    hits = [
+        any(edit.start <= span["start"] and span["end"] <= edit.end for edit in finding.edits)
+        for row, finding in zip(rows, findings, strict=True)
+        for span in row["spans"]
+        if span["type"] == kind
+    ]
+    assert sum(hits) / len(hits) >= floor
