@@ -6,6 +6,7 @@ import string
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from deltalake import DeltaTable
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -50,6 +51,13 @@ def read_delta(table):
     return pa.table(DeltaTable(table).scan()).to_pylist()
 
 
+def everything_in(folder):
+    """All that can be read from a folder: the files' bytes, and the rows of every Parquet file, old ones too."""
+    files = [file for file in folder.rglob("*") if file.is_file()]
+    rows = [pq.read_table(file).to_pylist() for file in files if file.suffix == ".parquet"]
+    return repr(rows) + "".join(file.read_bytes().decode(errors="ignore") for file in files)
+
+
 class Outcome:
     """A result's rows, by the input's own ids."""
 
@@ -70,5 +78,5 @@ class Outcome:
             assert abs(row["score"] - oracle.similarity(name, partner)) < 1e-12
             assert row["score"] >= oracle.threshold(name, partner)
             assert oracle.similarity(name, winner) >= 0.75 * oracle.threshold(name, winner) - 1e-12
-        pairs = oracle.pairs()
+        pairs = oracle.pairs
         return sum(not (one in self.kept and other in self.kept) for one, other in pairs) / len(pairs)

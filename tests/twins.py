@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from functools import cache
+from functools import cache, cached_property
 from math import ceil
 
 import mmh3
@@ -93,6 +93,7 @@ class Oracle:
     def threshold(self, one, other):
         return 0.75 if self.han_lead[one] + self.han_lead[other] > 0 else 0.8
 
+    @cached_property
     def pairs(self):
         frequency = Counter(shingle for shingles in self.sets.values() for shingle in shingles)
         index, found = defaultdict(list), []

@@ -85,6 +85,9 @@ class Commit:
         writer = self._writer(kept).mode("overwrite" if self._replacing else "append").option("overwriteSchema", True)
         if any(map(_NEEDS_MAPPING.search, _field_names(kept.schema.jsonValue()))):
             writer = writer.option("delta.columnMapping.mode", "name")
+            if self._replacing:  # an option only counts for a new table; this changes no row of the old one
+                table = f"file:{self._output / KEPT}".replace("`", "``")
+                self._spark.sql(f"ALTER TABLE delta.`{table}` SET TBLPROPERTIES ('delta.columnMapping.mode' = 'name')")
         writer.save(f"file:{self._output / KEPT}")
 
     def finish(self, report: dict[str, Any]) -> None:

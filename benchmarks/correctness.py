@@ -1,0 +1,34 @@
+"""Holds `exact,near` on whole corpora against the tests' exact all-pairs oracle, with one shard and with sixteen."""
+
+import argparse
+import gzip
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from corpora import Outcome
+from twins import Oracle
+
+from dedup_spark import Config, run
+
+
+def check(corpus: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        one, sixteen = (Outcome(run(corpus, f"{folder}/{n}", Config(stages=["exact", "near"], shards=n))) for n in (1, 16))
+    lines = (line for file in corpus.rglob("*.jsonl.gz") for line in gzip.decompress(file.read_bytes()).splitlines())
+    oracle = Oracle({row["id"]: row["text"] for row in map(json.loads, lines)})
+    resolved, pairs = one.check_against(oracle), oracle.pairs
+    together = sum(len({one.removed.get(name, {}).get("kept_as", name) for name in pair}) == 1 for pair in pairs)
+    print(f"{corpus.name}: {len(one.removed):,} removed, each with a partner at the threshold and its exact score")
+    print(f"  of {len(pairs):,} pairs, {resolved:.2%} are not both kept, and {together / len(pairs):.2%} are in one group")
+    print(f"  16 shards keep the same rows: {set(one.kept) == set(sixteen.kept)}; {sixteen.report['stages']['near']}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", nargs="+", type=Path, help="folders of .jsonl.gz files with unique ids")
+    for corpus in parser.parse_args().corpora:
+        check(corpus)

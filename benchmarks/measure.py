@@ -1,0 +1,44 @@
+"""Times a whole command, and watches the memory of all its processes together."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gibibytes: float
+    """The peak of the summed resident sets, which counts shared pages once for each process."""
+
+
+def measure(name: str, command: Sequence[str | Path], prepare: Callable[[Path], None] = lambda _: None) -> Cost:
+    """Run a command in a new folder, with no cache of data sets from an earlier run, and print what it cost."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
+        prepare(Path(folder))
+        os.sync()
+        environment = os.environ | {"HF_DATASETS_CACHE": f"{folder}/cache", "HF_DATASETS_OFFLINE": "1", "DO_NOT_TRACK": "1"}
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.25)
+        cost = Cost(time.perf_counter() - start, peak / 2**30)
+        if not Path(folder, "output").exists():
+            log.seek(0)
+            raise subprocess.SubprocessError(f"{name} failed:\n{log.read().decode()[-3000:]}")
+    print(f"{name:<44}{cost.seconds:7.1f} s{cost.gibibytes:6.1f} GiB", flush=True)
+    return cost
+
+
+def dedup_spark(corpus: Path, *options: str) -> list[str | Path]:
+    return [sys.executable, "-m", "dedup_spark", "run", corpus, "-o", "output", "--stages", "exact,near", *options]
