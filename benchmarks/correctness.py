@@ -17,13 +17,17 @@ from dedup_spark import Config, run
 
 def check(corpus: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        one, sixteen = (Outcome(run(corpus, f"{folder}/{n}", Config(stages=["exact", "near"], shards=n))) for n in (1, 16))
+        one, sixteen = (
+            Outcome(run(corpus, f"{folder}/{n}", Config(stages=["exact", "near"], shards=n))) for n in (1, 16)
+        )
     lines = (line for file in corpus.rglob("*.jsonl.gz") for line in gzip.decompress(file.read_bytes()).splitlines())
     oracle = Oracle({row["id"]: row["text"] for row in map(json.loads, lines)})
     resolved, pairs = one.check_against(oracle), oracle.pairs
     together = sum(len({one.removed.get(name, {}).get("kept_as", name) for name in pair}) == 1 for pair in pairs)
     print(f"{corpus.name}: {len(one.removed):,} removed, each with a partner at the threshold and its exact score")
-    print(f"  of {len(pairs):,} pairs, {resolved:.2%} are not both kept, and {together / len(pairs):.2%} are in one group")
+    print(
+        f"  of {len(pairs):,} pairs, {resolved:.2%} are not both kept, and {together / len(pairs):.2%} are in one group"
+    )
     print(f"  16 shards keep the same rows: {set(one.kept) == set(sixteen.kept)}; {sixteen.report['stages']['near']}")
 
 

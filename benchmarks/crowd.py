@@ -27,7 +27,10 @@ def main() -> None:
         return words
 
     seconds = []
-    for name, page in (("different pages", lambda: rng.choices(vocabulary, k=len(original))), ("near copies", near_copy)):
+    for name, page in (
+        ("different pages", lambda: rng.choices(vocabulary, k=len(original))),
+        ("near copies", near_copy),
+    ):
         with tempfile.TemporaryDirectory() as folder:
             with Path(folder, "pages.jsonl").open("w") as file:
                 file.writelines(json.dumps({"id": n, "text": " ".join(page())}) + "\n" for n in range(arguments.pages))

@@ -24,7 +24,11 @@ def measure(name: str, command: Sequence[str | Path], prepare: Callable[[Path], 
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         prepare(Path(folder))
         os.sync()
-        environment = os.environ | {"HF_DATASETS_CACHE": f"{folder}/cache", "HF_DATASETS_OFFLINE": "1", "DO_NOT_TRACK": "1"}
+        environment = os.environ | {
+            "HF_DATASETS_CACHE": f"{folder}/cache",
+            "HF_DATASETS_OFFLINE": "1",
+            "DO_NOT_TRACK": "1",
+        }
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
         while process.poll() is None:

@@ -56,7 +56,9 @@ def compare(texts: list[str]) -> None:
         blank = MinHash(128, hashfunc=mmh3.mmh3_32_uintdigest)
         for text in texts:
             tokens = TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
-            blank.copy().update_batch(" ".join(tokens[at : at + length]).encode() for at in range(len(tokens) - length + 1))
+            blank.copy().update_batch(
+                " ".join(tokens[at : at + length]).encode() for at in range(len(tokens) - length + 1)
+            )
 
     ours = rate("dedup-spark", size, lambda: Near(config).fingerprint(Documents(rows, config)))
     peers = rate("Daft", size, lambda: frame.select(signature).collect()), rate("datasketch", size, with_datasketch)
@@ -67,7 +69,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="+", type=Path, help="folders of .jsonl.gz files; every fourth row is used")
     for corpus in parser.parse_args().corpora:
-        lines = [line for file in sorted(corpus.rglob("*.jsonl.gz")) for line in gzip.decompress(file.read_bytes()).splitlines()]
+        lines = [
+            line
+            for file in sorted(corpus.rglob("*.jsonl.gz"))
+            for line in gzip.decompress(file.read_bytes()).splitlines()
+        ]
         print(corpus.name)
         compare([json.loads(line)["text"] for line in lines[::4]])
 

@@ -34,7 +34,9 @@ def main() -> None:
         times = {n: measure(f"{gigabytes[-1]:.2f} GB, {n}", c, configure).seconds for n, c in commands.items()}
         print(f"  {times['text-dedup'] / times['dedup-spark']:.1f} times as fast as text-dedup")
         seconds.append(times)
-    ours, daft = ((seconds[1][n] - seconds[0][n]) / (gigabytes[1] - gigabytes[0]) for n in ("dedup-spark", "Daft script"))
+    ours, daft = (
+        (seconds[1][n] - seconds[0][n]) / (gigabytes[1] - gigabytes[0]) for n in ("dedup-spark", "Daft script")
+    )
     print(f"Each added GB: {ours:.1f} s, against the Daft script's {daft:.1f} s: {ours / daft:.2f} times the cost")
 
 

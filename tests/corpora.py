@@ -66,7 +66,9 @@ class Outcome:
         self.kept = {row["id"]: row for row in result.kept.toArrow().to_pylist()}
         names = {row["_doc_id"]: row["id"] for row in self.kept.values()} | {r["doc_id"]: r["id"] for r in self.ledger}
         links = ("duplicate_of", "kept_as")
-        self.removed = {row["id"]: row | {link: row[link] and names[row[link]] for link in links} for row in self.ledger}
+        self.removed = {
+            row["id"]: row | {link: row[link] and names[row[link]] for link in links} for row in self.ledger
+        }
         assert len(names) == self.report["documents"]["input"]
         assert len(self.ledger) == self.report["documents"]["removed"]
 

@@ -21,7 +21,9 @@ values = st.recursive(
 
 
 def written(*chunks):
-    parsed = [Rows.from_records([{"text": "", "v": v} for v in chunk], range(len(chunk)), {}, "text") for chunk in chunks]
+    parsed = [
+        Rows.from_records([{"text": "", "v": v} for v in chunk], range(len(chunk)), {}, "text") for chunk in chunks
+    ]
     shape = reduce(shapes.merge, (rows.shapes["v"] for rows in parsed))
     return [value for rows in parsed for value in rows.cells.array("v", shape).to_pylist()]
 
@@ -77,13 +79,23 @@ def test_types_that_delta_lacks_are_widened(array, expected):
 
 def test_names_that_clash_get_a_number():
     names = ["Text", "text", "URL", "url", "url_2", "_flags", ""]
-    assert shapes.distinct_names(names, ["_flags"], "Text") == ["Text", "text_2", "URL_3", "url", "url_2", "_flags_2", "_2"]
+    assert shapes.distinct_names(names, ["_flags"], "Text") == [
+        "Text",
+        "text_2",
+        "URL_3",
+        "url",
+        "url_2",
+        "_flags_2",
+        "_2",
+    ]
 
 
 def test_every_nested_string_is_a_part_and_can_be_edited():
     kind = pa.struct({"tags": pa.list_(pa.string()), "by": pa.map_(pa.string(), pa.string()), "n": pa.int64()})
     meta = [{"tags": ["cut off"]}, None, {"tags": ["é1", None, "", "b1"], "by": [("k1", "v1")], "n": 1}, {"tags": []}]
-    table = pa.record_batch({"text": ["-", "t1", None, "u1"], "meta": pa.array(meta, kind), "skip": list("wxyz")}).slice(1)
+    table = pa.record_batch(
+        {"text": ["-", "t1", None, "u1"], "meta": pa.array(meta, kind), "skip": list("wxyz")}
+    ).slice(1)
     parts = Parts(table, lambda path: path != ("skip",))
     assert parts.texts().to_pylist() == ["t1", "é1", "b1", "k1", "v1", "u1"]
     assert parts.offsets.tolist() == [0, 1, 5, 6]

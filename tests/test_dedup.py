@@ -77,7 +77,9 @@ def test_empty_texts_go_to_the_ledger(hard):
 def tangle():
     texts = {f"chain {link}": text for link, text in enumerate(chain(0, 300))}
     texts |= {f"crowd {seed}": changed(page(1, 200), seed) for seed in range(400)}
-    texts |= {f"family {n} {seed}": changed(page(n), f"{n} {seed}", seed % 4) for n in range(2, 40) for seed in range(6)}
+    texts |= {
+        f"family {n} {seed}": changed(page(n), f"{n} {seed}", seed % 4) for n in range(2, 40) for seed in range(6)
+    }
     return texts
 
 

@@ -97,14 +97,27 @@ def test_the_command_is_quiet_and_runs_the_demo(tmp_path):
 
 
 def test_a_missing_java_is_named_in_one_line(tmp_path):
-    command = [sys.executable, "-m", "dedup_spark", "run", ROOT / "examples/sample.jsonl", "-o", "out", "--stages=exact"]
+    command = [
+        sys.executable,
+        "-m",
+        "dedup_spark",
+        "run",
+        ROOT / "examples/sample.jsonl",
+        "-o",
+        "out",
+        "--stages=exact",
+    ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env={"PATH": str(tmp_path)})
     assert (done.returncode, len(done.stderr.splitlines()), list(tmp_path.iterdir())) == (1, 1, [])
     assert "install Java 17" in done.stderr
 
 
 def test_spark_submit_runs_the_job(tmp_path):
-    submit = [Path(pyspark.__file__).parent / "bin/spark-submit", "--properties-file", ROOT / "conf/spark-defaults.conf"]
+    submit = [
+        Path(pyspark.__file__).parent / "bin/spark-submit",
+        "--properties-file",
+        ROOT / "conf/spark-defaults.conf",
+    ]
     job = [ROOT / "jobs/dedup.py", "run", ROOT / "examples/sample.jsonl", "-o", "out", "--stages", "exact,near"]
     environment = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     packages = ["--packages", ",".join(session.packages())]

@@ -9,12 +9,13 @@ from corpora import chain, changed, page
 from datasketch import MinHash
 from hypothesis import given
 from hypothesis import strategies as st
+from pyspark import cloudpickle
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from dedup_spark.kernels import buckets, minhash, union_find
 from dedup_spark.kernels.groups import group
-from dedup_spark.kernels.jaccard import Limit, as_sets, jaccard
+from dedup_spark.kernels.jaccard import Limit, as_sets, jaccard, spanning_matches
 from dedup_spark.kernels.shingles import shingle
 from dedup_spark.kernels.text import digests, normalise
 
@@ -38,7 +39,9 @@ def test_normalising_equals_its_plain_twin(batch, fold_digits):
 
 
 def test_every_code_point_is_normalised_as_its_twin_does():
-    codes = [code for code in range(sys.maxunicode + 1) if code < 0xD800 or 0xE000 <= code < 0x32400 or code >> 12 == 0xE0]
+    codes = [
+        code for code in range(sys.maxunicode + 1) if code < 0xD800 or 0xE000 <= code < 0x32400 or code >> 12 == 0xE0
+    ]
     batch = ["x" + "x".join(map(chr, codes[start : start + 500])) for start in range(0, len(codes), 500)]
     assert normalised(batch) == list(map(twins.normalise, batch))
 
@@ -82,7 +85,9 @@ def test_shingles_equal_their_plain_twin(batch, unit, size):
     found = shingled(batch, unit, size)
     for row, text in enumerate(batch):
         expected, han_lead = twins.shingles(text, unit, size)
-        assert found.hashes[found.offsets[row] : found.offsets[row + 1]].tolist() == list(map(twins.shingle_hash, expected))
+        assert found.hashes[found.offsets[row] : found.offsets[row + 1]].tolist() == list(
+            map(twins.shingle_hash, expected)
+        )
         assert found.han_lead[row] == han_lead
 
 
@@ -92,7 +97,13 @@ def test_tokens_of_every_length_hash_as_mmh3_does():
 
 
 def test_a_shingle_is_five_words_or_three_han_characters():
-    assert np.diff(shingled(["a b c d", "a b c d e f", "中文", "中文字符", "中文 a b"]).offsets).tolist() == [0, 2, 0, 2, 1]
+    assert np.diff(shingled(["a b c d", "a b c d e f", "中文", "中文字符", "中文 a b"]).offsets).tolist() == [
+        0,
+        2,
+        0,
+        2,
+        1,
+    ]
 
 
 @given(texts, st.sampled_from([16, 100, 128]))
@@ -105,6 +116,25 @@ def test_signatures_equal_datasketch_bit_for_bit(text, permutations):
 @given(texts, texts)
 def test_jaccard_equals_that_of_python_sets(one, other):
     assert jaccard(as_sets(shingled([one + other, other])), 0, 1) == twins.jaccard(one + other, other)
+
+
+@given(st.integers(0, 25), st.floats(0.1, 1))
+def test_a_pair_is_an_edge_exactly_when_it_reaches_the_threshold(step, threshold):
+    pair, ends = chain(0, 2, step), np.array([[0], [1]])
+    (matched,) = spanning_matches(as_sets(shingled(pair)), *ends, Limit(1.0, threshold))
+    assert matched == (twins.jaccard(*pair) >= threshold - 1e-12)
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5))))
+def test_pairs_become_distinct_and_sorted(pairs):
+    keys = np.array([2**62, 7, 7, 3, 2**40, 0])
+    found = buckets.distinct_pairs(keys, np.array(pairs, np.int64).reshape(-1, 2))
+    assert list(map(tuple, found.tolist())) == sorted({(keys[one], keys[other]) for one, other in pairs})
+
+
+def test_a_kernel_reaches_the_workers_by_name():
+    assert len(cloudpickle.dumps(spanning_matches)) < 100
+    assert cloudpickle.loads(cloudpickle.dumps(spanning_matches)) is spanning_matches
 
 
 def test_default_bands_are_25_of_5_rows():

@@ -1,5 +1,6 @@
 """Sends requests to the chunks that they concern, and stores what comes back."""
 
+import math
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from dedup_spark.corpus.chunks import ROW_MASK, TASK_SHIFT, Chunk, Corpus, chunks_of, rows_of
+from dedup_spark.corpus.rows import CHUNK_BYTES
 
 Batches = Iterable[pa.RecordBatch]
 _BATCH_BYTES = 4 << 20
@@ -42,7 +44,7 @@ class Work:
     ) -> DataFrame:
         """Call `answer` with each chunk and its requests, which are rows with a `key`, in the order of their keys.
 
-        `everywhere` also visits the chunks that no request names. `piecemeal` hands the requests over batch by batch,
+        `everywhere` also visits the chunks that no request names. `piecemeal` hands the requests over in portions,
         for those too large to hold together.
         """
         corpus = self.corpus
@@ -55,8 +57,7 @@ class Work:
         def serve(batches: Batches) -> Batches:
             for number, pieces in groupby(runs(batches, lambda batch: chunks_of(batch["key"])), itemgetter(0)):
                 chunk, asked = Chunk(corpus, number), (piece for _, piece in pieces)
-                for portion in ([piece] for piece in asked) if piecemeal else [list(asked)]:
-                    table = pa.Table.from_batches(portion)
+                for table in _portions(asked, CHUNK_BYTES if piecemeal else math.inf):
                     table = table.slice(0, np.count_nonzero(rows_of(table["key"]) != ROW_MASK))
                     for batch in answer(chunk, table):
                         yield from _bounded(batch)
@@ -119,6 +120,17 @@ def runs(batches: Batches, label: Callable[[pa.RecordBatch], np.ndarray]) -> Ite
         for start, end in pairwise([0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]):
             if start < end:
                 yield int(labels[start]), batch.slice(start, end - start)
+
+
+def _portions(batches: Batches, limit: float) -> Iterator[pa.Table]:
+    held, size = [], 0
+    for batch in batches:
+        held.append(batch)
+        if (size := size + batch.nbytes) >= limit:
+            yield pa.Table.from_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 def _bounded(batch: pa.RecordBatch) -> Batches:

@@ -1,8 +1,9 @@
 """Candidate pairs from buckets, in work that is linear in the size of a bucket."""
 
 import numpy as np
+import pyarrow as pa
 
-from dedup_spark.kernels.buffers import inlined, kernel, u64
+from dedup_spark.kernels.buffers import count_bits, inlined, kernel, u64
 
 SMALL_BUCKET = 32
 PIVOTS = 4
@@ -15,15 +16,34 @@ def shared(values: np.ndarray) -> np.ndarray:
     return order[np.r_[repeats, False] | np.r_[False, repeats]] if len(values) else order
 
 
+def _ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique` with `return_inverse`, but by hashing, which is far faster where values repeat."""
+    encoded = pa.array(np.ascontiguousarray(values)).dictionary_encode()
+    distinct, ranks = np.unique(encoded.dictionary.to_numpy(), return_inverse=True)
+    return distinct, ranks.astype(np.uint64)[encoded.indices.to_numpy()]
+
+
+def by_bucket(buckets: np.ndarray, contents: np.ndarray) -> np.ndarray:
+    """The order of members by bucket and then by content hash. Sorting one integer is the fast way."""
+    distinct, ranks = _ranks(buckets)
+    bits = len(distinct).bit_length()
+    return np.argsort(ranks << u64(64 - bits) | contents >> u64(bits))
+
+
+def distinct_pairs(keys: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Pairs of positions in `keys`, as sorted and distinct pairs of keys."""
+    distinct, ranks = _ranks(keys)
+    codes = np.sort(ranks[pairs[:, 0]] << u64(32) | ranks[pairs[:, 1]])
+    codes = codes[np.r_[True, codes[1:] != codes[:-1]][: len(codes)]]
+    return np.stack([distinct[codes >> u64(32)], distinct[codes & u64(0xFFFFFFFF)]], axis=1)
+
+
 @inlined
 def _differences(sketches: np.ndarray, one: int, other: int) -> int:
     count = 0
     for word in range(sketches.shape[1]):
         bits = sketches[one, word] ^ sketches[other, word]
-        bits = (bits | bits >> u64(1)) & u64(0x5555555555555555)
-        bits = (bits + (bits >> u64(2))) & u64(0x3333333333333333)
-        bits = (bits + (bits >> u64(4))) & u64(0x0F0F0F0F0F0F0F0F)
-        count += int(np.int64(bits * u64(0x0101010101010101) >> u64(56)))
+        count += count_bits((bits | bits >> u64(1)) & u64(0x5555555555555555))
     return count
 
 

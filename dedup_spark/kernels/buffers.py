@@ -18,7 +18,10 @@ u64 = np.uint64
 
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled: Any = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    # Pickled by name. numba pickles by value, and a worker would compile that copy again in every run.
+    compiled.__reduce_ex__ = lambda _protocol: function.__name__
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
@@ -75,4 +78,9 @@ def _load64(_typing: Any, data: Any, _at: Any) -> Any:
     return numba.uint64(data, numba.int64), generate
 
 
+def _count_bits(_typing: Any, _value: Any) -> Any:
+    return numba.int64(numba.uint64), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+count_bits = cast(Callable[[u64], int], intrinsic(_count_bits))
 load64 = cast(Callable[[np.ndarray, int], u64], intrinsic(_load64))

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedup_spark.kernels.buffers import inlined, kernel, u64
+from dedup_spark.kernels.buffers import count_bits, inlined, kernel, u64
 from dedup_spark.kernels.shingles import Shingles
 from dedup_spark.kernels.union_find import find
+
+_PARITY_WORDS = 64
 
 
 class Sets(NamedTuple):
@@ -27,7 +29,8 @@ class Limit(NamedTuple):
 
 
 def as_sets(shingles: Shingles) -> Sets:
-    hashes, offsets = shingles.hashes.copy(), shingles.offsets.copy()
+    """Sorts the shingles in place, so they are of no use afterwards."""
+    hashes, offsets = shingles.hashes, shingles.offsets
     for start, end in pairwise(offsets.tolist()):
         hashes[start:end].sort()  # NumPy's vectorised sort is ten times as fast as numba's
     _drop_repeats(hashes, offsets)
@@ -72,13 +75,31 @@ def reaches(score: float, limit: Limit, sets: Sets, one: int, other: int) -> boo
 
 
 @kernel
+def _parities(sets: Sets) -> np.ndarray:
+    """Each shingle flips one bit. Two sets differ in at least as many shingles as their parities do in bits."""
+    parities = np.zeros((len(sets.han_lead), _PARITY_WORDS), np.uint64)
+    for row in range(len(parities)):
+        for value in sets.hashes[sets.offsets[row] : sets.offsets[row + 1]]:
+            parities[row, (value >> u64(6)) % u64(_PARITY_WORDS)] ^= u64(1) << (value & u64(63))
+    return parities
+
+
+@kernel
 def spanning_matches(sets: Sets, left: np.ndarray, right: np.ndarray, threshold: Limit) -> np.ndarray:
     """Which pairs are verified as edges. A pair that earlier edges already connect can change no component."""
     parents, matched = np.arange(len(sets.han_lead)), np.zeros(len(left), np.bool_)
+    parities, sizes = _parities(sets), np.diff(sets.offsets)
     for pair in range(len(left)):
         one, other = left[pair], right[pair]
         root, other_root = find(parents, one), find(parents, other)
-        if root != other_root and reaches(jaccard(sets, one, other), threshold, sets, one, other):
+        if root == other_root:
+            continue
+        # Pages that share a template are candidates by the million. Most fail this bound, which is never too low.
+        total, apart = sizes[one] + sizes[other], 0
+        for word in range(_PARITY_WORDS):
+            apart += count_bits(parities[one, word] ^ parities[other, word])
+        possible = reaches((total - apart) / (total + apart), threshold, sets, one, other)
+        if possible and reaches(jaccard(sets, one, other), threshold, sets, one, other):
             parents[max(root, other_root)] = min(root, other_root)
             matched[pair] = True
     return matched

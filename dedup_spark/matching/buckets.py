@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
 from dedup_spark.corpus import parcels
 from dedup_spark.corpus.chunks import Chunk, rows_of
 from dedup_spark.corpus.work import Work
-from dedup_spark.kernels.buckets import candidate_pairs, shared
+from dedup_spark.kernels.buckets import by_bucket, candidate_pairs, distinct_pairs, shared
 from dedup_spark.kernels.minhash import SKETCH_WORDS
 
 _MEMBER = np.dtype([("bucket", np.uint64), ("key", np.int64)])
@@ -73,17 +72,11 @@ def candidates(work: Work, stage: str, bands: int, bounds: tuple[int, int], gone
         yield parcels.pack(sketched, sketched["bucket"] % reducers)
 
     def pair_up(members: np.ndarray) -> pa.RecordBatch:
-        columns = pa.table({name: members[name] for name in ("bucket", "order", "key")})
-        order = pc.sort_indices(columns, [(name, "ascending") for name in columns.column_names]).to_numpy()
-        found = candidate_pairs(members["bucket"][order], members["sketch"][order], *bounds)
-        pairs = distinct(members["key"][order][found].view(PAIR).ravel())
-        return parcels.pack_for_chunks(pairs, pairs["first"])
+        order = by_bucket(members["bucket"], members["order"])
+        found = candidate_pairs(members["bucket"][order], members["sketch"].take(order, axis=0), *bounds)
+        pairs = distinct_pairs(members["key"][order], found)
+        return parcels.pack_for_chunks(pairs.view(PAIR).ravel(), pairs[:, 0])
 
     crowded = parcels.reduce(_memberships(work, stage, bands, gone), reducers, _MEMBER, send_home)
     sketched = work.visit(crowded, attach_sketches, parcels.PARCELS)
     return parcels.reduce(sketched, reducers, _SKETCHED, pair_up)
-
-
-def distinct(pairs: np.ndarray) -> np.ndarray:
-    unique = pa.array(pairs.view(f"V{PAIR.itemsize}"), pa.binary(PAIR.itemsize)).unique()
-    return np.frombuffer(unique.buffers()[1] or b"", PAIR)[: len(unique)]

@@ -14,9 +14,10 @@ from dedup_spark.corpus import parcels
 from dedup_spark.corpus.chunks import ROW_MASK, Chunk, rows_of
 from dedup_spark.corpus.rows import CHUNK_BYTES
 from dedup_spark.corpus.work import Work
+from dedup_spark.kernels.buckets import distinct_pairs
 from dedup_spark.kernels.buffers import slices
 from dedup_spark.kernels.jaccard import concatenate, spanning_matches
-from dedup_spark.matching.buckets import PAIR, distinct
+from dedup_spark.matching.buckets import PAIR
 from dedup_spark.matching.similarity import Similarity
 
 EDGES = pa.schema({"src": pa.int64(), "dst": pa.int64()})
@@ -25,11 +26,11 @@ _VISITORS = pa.schema({"key": pa.int64(), "first": pa.int64(), "text": pa.string
 
 def verified_edges(work: Work, pairs: DataFrame, similarity: Similarity) -> DataFrame:
     def send_texts(chunk: Chunk, asked: pa.Table) -> Iterator[pa.RecordBatch]:
-        pairs = distinct(parcels.unpack(asked.to_batches(), PAIR))
-        pairs = pairs.take(np.lexsort((pairs["second"], pairs["first"])))
-        firsts, homes = pairs["first"], pairs["second"] & ~ROW_MASK
+        keys = parcels.unpack(asked.to_batches(), PAIR).view(np.int64)
+        pairs = distinct_pairs(keys, np.arange(len(keys)).reshape(-1, 2))
+        firsts, homes = pairs[:, 0], pairs[:, 1] & ~ROW_MASK
         starts = np.flatnonzero(np.r_[True, (np.diff(firsts) != 0) | (np.diff(homes) != 0)])
-        seconds = pa.ListArray.from_arrays(pa.array(np.r_[starts, len(pairs)], pa.int32()), pairs["second"])
+        seconds = pa.ListArray.from_arrays(pa.array(np.r_[starts, len(pairs)], pa.int32()), pairs[:, 1])
         firsts, homes = firsts[starts], homes[starts]
         for some in slices(np.r_[0, np.cumsum(chunk.note("size")[rows_of(firsts)])], CHUNK_BYTES):
             columns = [homes[some], firsts[some], chunk.texts(rows_of(firsts[some])), seconds[some]]
