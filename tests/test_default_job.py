@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 INSULT = "You are a stupid worthless idiot."
 STORY = (
     "The harbour council met on Tuesday to discuss the new ferry timetable. Boats will leave every hour in summer, and"
-    " every second hour in winter. Tickets for children stay free, while a season pass will cost a little more than last"
+    " every second hour in winter. Tickets for children stay free, while a season pass will cost a bit more than last"
     " year. The pier is to be painted in spring, and the waiting room will get a new roof."
 )
 OTHER = (

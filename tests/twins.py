@@ -75,7 +75,7 @@ def jaccard(one, other):
 
 
 class Oracle:
-    """Every pair at the default thresholds, exactly: two sets that reach one share an element of their rarest quarters."""
+    """Every pair at the default thresholds, exactly: such sets share an element of their rarest quarters."""
 
     def __init__(self, texts):
         self.normalised = {name: normalise(text) for name, text in texts.items()}
