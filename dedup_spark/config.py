@@ -15,6 +15,7 @@ from dedup_spark.errors import UsageError
 StageName = Literal["read", "exact", "near", "toxicity", "pii"]
 STAGE_NAMES: tuple[StageName, ...] = get_args(StageName)
 
+Strategy = Literal["replace", "redact", "hash"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Limit = Annotated[float, Field(gt=0, le=1)]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -116,6 +117,19 @@ class Limits(Section):
     """The limit for sexually explicit text. It applies to `obscene` where the model lacks the label."""
 
 
+class Review(Section):
+    endpoint: str | None = None
+    """The base URL of an OpenAI-compatible API, whose `/moderations` gives a second opinion on borderline passages."""
+    model: str | None = None
+    """The endpoint's model. Without an endpoint, a local ShieldGemma-style model, by its hub name or folder."""
+    key_env: str = "OPENAI_API_KEY"
+    """The environment variable that holds the endpoint's key."""
+    margin: Share = 0.15
+    """A passage is borderline when the score that decides it is this close to its limit."""
+    requests_per_minute: int = Field(default=60, ge=1)
+    """The most that each worker sends."""
+
+
 class Toxicity(Section):
     action: Literal["cut", "remove", "flag"] = "cut"
     """`cut` takes toxic sentences out, `remove` drops a document that has any, `flag` only marks it."""
@@ -123,12 +137,27 @@ class Toxicity(Section):
     """Under `cut`, a document is removed when this share of its text, or more, is toxic."""
     model: str = "unitary/toxic-bert"
     """A model on the Hugging Face hub or in a folder, or a Detoxify checkpoint by its name or file."""
+    screen: bool | str = True
+    """Read only what a cheap screen hands on. `false` gives the model everything; a path names a screen of your own."""
+    precision: Literal["auto", "fp32"] = "auto"
+    """`auto` scores in low precision first, and again in fp32 near a limit."""
+    classifier: str | None = None
+    """A classifier from `train-toxicity`, for the script that it was trained on. The Chinese one is built in."""
+    classifier_limit: Limit = 0.7
+    """The probability at which a classifier calls a passage toxic."""
     limits: Limits = Limits()
+    review: Review = Review()
 
 
 class Pii(Section):
-    strategy: Literal["replace", "redact"] = "replace"
-    """`replace` writes a typed placeholder, numbered within the document; `redact` writes `[REDACTED]`."""
+    strategy: Strategy | dict[str, Strategy] = "replace"
+    """`replace`, `redact` or `hash`; or a table of them by type, such as `{EMAIL = "hash", default = "redact"}`."""
+    key_env: str = "DEDUP_SPARK_PII_KEY"
+    """The environment variable that holds the key for `hash`."""
+    names: Literal["private", "all", "none"] = "private"
+    """Whose names are masked: those given as someone's own or beside personal details, everyone's, or nobody's."""
+    ner_model: str = "dslim/distilbert-NER"
+    """The model that finds English names, on the Hugging Face hub or in a folder."""
     skip_columns: Names = []
     """Columns, or dotted paths into them, that are not masked."""
 

@@ -33,6 +33,8 @@ class Finding:
     flags: list[str] = field(default_factory=list)
     reason: str | None = None
     score: float | None = None
+    tallies: dict[str, float] = field(default_factory=dict)
+    """Summed over the run for `Editor.conclude`. A batch's totals may ride on any one of its findings."""
 
 
 class Editor(ABC):
@@ -41,9 +43,13 @@ class Editor(ABC):
     name: ClassVar[str]
     removes: ClassVar[bool] = False
     """Whether a finding can carry a `reason`."""
+    tallies: ClassVar[tuple[str, ...]] = ()
+    """The names that a finding's `tallies` may have."""
 
     def __init__(self, config: Config) -> None:
         self.config = config
+        self.corpus_bytes = 0
+        """About the size of the whole input, set before the editor travels, so that a sample can be bounded."""
 
     def prepare(self) -> dict[str, Any]:
         """Check on the driver, before any data is read, that the stage can run. Returns facts for the report."""
@@ -56,6 +62,10 @@ class Editor(ABC):
     @abstractmethod
     def examine(self, documents: Sequence[Sequence[Part]]) -> list[Finding]:
         """One finding per document, which must not depend on the other documents of the batch."""
+
+    def conclude(self, tallies: dict[str, float]) -> dict[str, Any]:
+        """Facts for the report, from the run's summed tallies. Called on the driver."""
+        return {}
 
     def scrub(self, label: str) -> str:
         """An id or a file name as the ledger and the report may show it."""
