@@ -1,0 +1,59 @@
+"""Finds the files of a hub model or a model folder, without importing torch.
+
+`setting` is the key that named the model, so that an error can say what to change.
+"""
+
+import json
+from itertools import product
+from pathlib import Path
+
+from dedup_spark.errors import UsageError
+
+_WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
+_VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
+
+
+def locate(setting: str, model: str, revision: str | None = None) -> tuple[Path, str | None]:
+    """The model's folder, and its revision if it is from the hub. A cached model needs no network."""
+    if Path(model).is_dir():
+        if lacking := _lacking(Path(model)):
+            raise UsageError(f"{setting}: the folder {model} has no {lacking}; write it with save_pretrained")
+        return Path(model).resolve(), None
+
+    from huggingface_hub import snapshot_download
+
+    cause = ""
+    for cached, weights in product((True, False), _WEIGHTS):
+        wanted = [weights, "*.json", "merges.txt", *_VOCABULARIES]
+        try:
+            folder = Path(
+                snapshot_download(
+                    model, revision=revision, allow_patterns=wanted, ignore_patterns="*/*", local_files_only=cached
+                )
+            )
+        except Exception as error:  # The hub's errors share no base, and include those of its HTTP client.
+            cause = type(error).__name__
+            if cached:
+                continue
+            break
+        if not (lacking := _lacking(folder)):
+            return folder, folder.name
+        cause = f"it has no {lacking}"
+    raise UsageError(
+        f"{setting}: '{model}' is not a folder, and could not be fetched from the Hugging Face hub ({cause}); "
+        "check the name and the network, or name a folder that holds the model"
+    )
+
+
+def labels(setting: str, folder: Path) -> list[str]:
+    """The names of a classifier's outputs, in order."""
+    try:
+        names = json.loads((folder / "config.json").read_bytes())["id2label"]
+        return [names[str(index)] for index in range(len(names))]
+    except (ValueError, LookupError, TypeError):
+        raise UsageError(f"{setting}: {folder / 'config.json'} names no labels; use a trained classifier") from None
+
+
+def _lacking(folder: Path) -> str | None:
+    needs = {"config.json": ("config.json",), "weights": _WEIGHTS, "tokenizer": _VOCABULARIES}
+    return next((need for need, names in needs.items() if not any(any(folder.glob(name)) for name in names)), None)
