@@ -12,12 +12,13 @@ from pydantic.fields import FieldInfo
 
 from dedup_spark.errors import UsageError
 
-StageName = Literal["read", "exact", "near", "toxicity", "pii"]
+StageName = Literal["read", "blocklist", "exact", "near", "toxicity", "pii"]
 STAGE_NAMES: tuple[StageName, ...] = get_args(StageName)
 
 Strategy = Literal["replace", "redact", "hash"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Limit = Annotated[float, Field(gt=0, le=1)]
+Location = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
@@ -53,6 +54,15 @@ class Input(Section):
         except LookupError:
             raise ValueError(f"'{name}' is not an encoding; try utf-8, utf-16 or gb18030") from None
         return codecs.lookup(name).name
+
+
+class Blocklist(Section):
+    keywords: Location | None = None
+    """A UTF-8 file with one word or phrase to a line. A row that has one in any string is removed."""
+    hashes: Location | None = None
+    """A file with one SHA-256 to a line, of a raw or a normalised text."""
+    incidents: Location | None = None
+    """The file that hits are added to. Unset: `OUTPUT.incidents.jsonl`, beside the output."""
 
 
 class Matching(Section):
@@ -135,13 +145,13 @@ class Toxicity(Section):
     """`cut` takes toxic sentences out, `remove` drops a document that has any, `flag` only marks it."""
     remove_share: Limit = 0.3
     """Under `cut`, a document is removed when this share of its text, or more, is toxic."""
-    model: str = "unitary/toxic-bert"
+    model: Location = "unitary/toxic-bert"
     """A model on the Hugging Face hub or in a folder, or a Detoxify checkpoint by its name or file."""
-    screen: bool | str = True
+    screen: bool | Location = True
     """Read only what a cheap screen hands on. `false` gives the model everything; a path names a screen of your own."""
     precision: Literal["auto", "fp32"] = "auto"
     """`auto` scores in low precision first, and again in fp32 near a limit."""
-    classifier: str | None = None
+    classifier: Location | None = None
     """A classifier from `train-toxicity`, for the script that it was trained on. The Chinese one is built in."""
     classifier_limit: Limit = 0.7
     """The probability at which a classifier calls a passage toxic."""
@@ -156,7 +166,7 @@ class Pii(Section):
     """The environment variable that holds the key for `hash`."""
     names: Literal["private", "all", "none"] = "private"
     """Whose names are masked: those given as someone's own or beside personal details, everyone's, or nobody's."""
-    ner_model: str = "dslim/distilbert-NER"
+    ner_model: Location = "dslim/distilbert-NER"
     """The model that finds English names, on the Hugging Face hub or in a folder."""
     skip_columns: Names = []
     """Columns, or dotted paths into them, that are not masked."""
@@ -165,13 +175,14 @@ class Pii(Section):
 class Config(Section):
     """Every setting of a run. The defaults make the default job."""
 
-    stages: list[StageName] = list(STAGE_NAMES)
-    """The stages to run. They run in the order shown, and `read` always does."""
+    stages: list[StageName] | None = None
+    """The stages to run, in their usual order. Unset: all, but `blocklist` only where it has a list."""
     shards: int | None = Field(default=None, ge=1, le=100_000)
     """The shards that contract duplicate pairs before GraphFrames joins them. Unset: one per four million pairs."""
-    work_dir: str | None = None
+    work_dir: Location | None = None
     """Where the private work folder is made; every executor must reach it. Unset: beside the output."""
     input: Input = Input()
+    blocklist: Blocklist = Blocklist()
     matching: Matching = Matching()
     near: Near = Near()
     winner: Winner = Winner()
@@ -180,7 +191,9 @@ class Config(Section):
 
     @field_validator("stages", mode="before")
     @classmethod
-    def _in_order(cls, names: str | Sequence[str]) -> list[str]:
+    def _in_order(cls, names: str | Sequence[str] | None) -> list[str] | None:
+        if names is None:
+            return None
         if not isinstance(names, str | list | tuple | set):
             raise ValueError("expected a list of stage names")
         chosen = {str(name).strip().lower() for name in (names.split(",") if isinstance(names, str) else names)} - {""}
@@ -189,6 +202,18 @@ class Config(Section):
         if unknown := sorted(chosen - set(STAGE_NAMES)):
             raise ValueError(f"there is no stage '{unknown[0]}'; {_nearest(unknown[0], STAGE_NAMES)}")
         return [name for name in STAGE_NAMES if name in chosen or name == "read"]
+
+    @property
+    def running(self) -> list[StageName]:
+        """The stages that run. A list that is given but not used would pass illegal content in silence."""
+        listed = bool(self.blocklist.keywords or self.blocklist.hashes)
+        if self.stages is None:
+            return [name for name in STAGE_NAMES if listed or name != "blocklist"]
+        if listed and "blocklist" not in self.stages:
+            raise UsageError("a blocklist is given, but the stages leave out 'blocklist'; add it to them")
+        if not listed and "blocklist" in self.stages:
+            raise UsageError("the stage 'blocklist' needs blocklist.keywords or blocklist.hashes")
+        return self.stages
 
     @model_validator(mode="before")
     @classmethod

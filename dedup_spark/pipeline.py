@@ -25,6 +25,7 @@ from dedup_spark.io.listing import Source, list_inputs, local_path
 from dedup_spark.matching.ranking import check_rules
 from dedup_spark.report.log import RunLog
 from dedup_spark.report.summary import summary
+from dedup_spark.stages.blocklist import Blocklist
 from dedup_spark.stages.editor import Editor
 from dedup_spark.stages.exact import Exact
 from dedup_spark.stages.filter import Filter
@@ -32,9 +33,10 @@ from dedup_spark.stages.matcher import Matcher
 from dedup_spark.stages.near import Near
 from dedup_spark.stages.pii import Pii
 from dedup_spark.stages.read import Read
+from dedup_spark.stages.stage import Stage
 from dedup_spark.stages.toxicity import Toxicity
 
-STAGES: Sequence[type[Filter | Matcher | Editor]] = (Read, Exact, Near, Toxicity, Pii)
+STAGES: Sequence[type[Stage]] = (Read, Blocklist, Exact, Near, Toxicity, Pii)
 StrPath = str | os.PathLike[str]
 
 
@@ -58,17 +60,19 @@ class Result:
 
 
 class _Job:
-    def __init__(self, config: Config | None) -> None:
+    def __init__(self, config: Config | None, output: Path) -> None:
         self.config = config = config or Config()
         self.log = RunLog(config)
-        stages = [stage(config) for stage in STAGES if stage.name in config.stages]
+        self.stages = stages = [stage(config) for stage in STAGES if stage.name in config.running]
+        self.scrub = partial(_scrubbed, stages)
+        self.incidents = local_path(config.blocklist.incidents or f"{output.resolve()}.incidents.jsonl").resolve()
         self.filters = [stage for stage in stages if isinstance(stage, Filter)]
         self.matchers = [stage for stage in stages if isinstance(stage, Matcher)]
         self.editors = [stage for stage in stages if isinstance(stage, Editor)]
 
     def prepare(self) -> None:
-        for editor in self.editors:
-            self.log.stages[editor.name] |= editor.prepare()
+        for stage in self.stages:
+            self.log.stages[stage.name] |= stage.prepare()
 
     def decide(self, spark: SparkSession, sources: Sequence[Source] | DataFrame, folder: Path) -> dict[str, DataFrame]:
         """Decide every document. The tables are plans over the work files, to be written while those last."""
@@ -78,15 +82,29 @@ class _Job:
         log.documents, log.notes = corpus.documents, corpus.notes()
         work = Work(spark, corpus, slots)
         check_rules(work, config.winner)
+        for stage in self.filters:
+            if isinstance(stage, Blocklist) and any(
+                count for (name, _), count in filtered.items() if name == stage.name
+            ):
+                stage.write_incidents(work, self.incidents, log.run_id, self.scrub)
+                log.notes.append(f"The blocklist's incidents are in {self.incidents}")
         verdicts = deciding.decide(work, self.matchers, self.editors, log)
         log.add(counts.count(verdicts) + Counter({(stage, "reasons", why): n for (stage, why), n in filtered.items()}))
         return {
-            store.REMOVED: tables.removed(work, verdicts, log.run_id, config.input.id_column or corpus.column("id")),
+            store.REMOVED: tables.removed(
+                work, verdicts, log.run_id, config.input.id_column or corpus.column("id"), self.scrub
+            ),
             store.KEPT: tables.kept(work, verdicts, log.run_id),
         }
 
     def report(self) -> dict[str, Any]:
-        return self.log.report(partial(tables.scrubbed, editors=self.editors))
+        return self.log.report(self.scrub)
+
+
+def _scrubbed(stages: Sequence[Stage], label: str) -> str:
+    for stage in stages:
+        label = stage.scrub(label)
+    return label
 
 
 def run(
@@ -101,7 +119,7 @@ def run(
 
     The active Spark session is used as it is. Where there is none, one is started on `master`, or on this machine.
     """
-    job = _Job(config)
+    job = _Job(config, local_path(output))
     config, log = job.config, job.log
     listing = list_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs, config.input)
     files = [{"path": s.origin.label, "format": s.format, "fingerprint": s.origin.fingerprint} for s in listing.sources]
@@ -125,7 +143,7 @@ def run(
 
 def curate(frame: DataFrame, config: Config | None = None) -> Result:
     """Curate a DataFrame, which is computed once. The result's frames read files that last until Python exits."""
-    job, spark = _Job(config), frame.sparkSession
+    job, spark = _Job(config, Path("dedup-spark")), frame.sparkSession
     if not job.config.work_dir and not session.is_local(spark):
         raise UsageError("on a cluster, set work_dir to a folder that the driver and every executor can reach")
     job.prepare()

@@ -5,6 +5,7 @@ anything said of a document finds its way back to the text by arithmetic, with n
 """
 
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -72,6 +73,11 @@ class Chunk:
 
     def keys(self, rows: np.ndarray) -> np.ndarray:
         return rows + self._first_key
+
+    def origins(self, rows: np.ndarray, scrub: Callable[[str], str]) -> list[str]:
+        """Each row's file and line."""
+        label, positions = scrub(self.origin.label), self.note("position")[rows] + self.entry.positions_before + 1
+        return [f"{label}:{position}" for position in positions.tolist()]
 
     def note(self, name: str) -> np.ndarray:
         note = self._batch[_NOTE + name]

@@ -1,5 +1,6 @@
 """Carries the stored documents through the matchers and then the editors."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from pyspark.sql import DataFrame
@@ -44,7 +45,10 @@ def _review(
     verdicts = Verdicts(before.losses, before.findings, list(before.editors))
     for editor in editors:
         with log.step(editor.name):
-            verdicts.findings = union(examine(work, editor, verdicts, only), verdicts.findings)
+            findings, tallies = examine(work, editor, verdicts, only)
+        log.tallies[editor.name].update(tallies)
+        log.stages[editor.name] |= editor.conclude(defaultdict(float, log.tallies[editor.name]))
+        verdicts.findings = union(findings, verdicts.findings)
         verdicts.editors.append(editor)
     return verdicts.findings
 

@@ -19,15 +19,18 @@ from dedup_spark.stages.editor import Editor, Finding, Part
 _DOCUMENTS = pa.schema({"key": pa.int64(), "paths": pa.list_(pa.string()), "texts": pa.list_(pa.string())})
 _FINDING = (
     "edits array<struct<part: int, start: int, end: int, replacement: string, label: string>>,"
-    " flags array<string>, reason string, score double"
+    " flags array<string>, reason string, score double, tallies map<string, double>"
 )
 _TASKS_PER_SLOT = 8
 _LEAST_DOCUMENTS_PER_TASK = 32
 
 
-def examine(work: Work, editor: Editor, verdicts: Verdicts, only: DataFrame | None = None) -> DataFrame:
-    """The editor's findings on the documents that the verdicts leave, or on those of them whose keys are given."""
+def examine(
+    work: Work, editor: Editor, verdicts: Verdicts, only: DataFrame | None
+) -> tuple[DataFrame, dict[str, float]]:
+    """The editor's findings and tallies on the documents that the verdicts leave, or on those whose keys are given."""
     earlier, everywhere = list(verdicts.editors), only is None
+    editor.corpus_bytes = work.corpus.size
 
     def fetch(chunk: Chunk, requests: pa.Table) -> Iterator[pa.RecordBatch]:
         rows = surviving_rows(chunk, requests)
@@ -48,7 +51,9 @@ def examine(work: Work, editor: Editor, verdicts: Verdicts, only: DataFrame | No
         documents = documents.repartition(tasks, "key")
     found = documents.select("key", _as_udf(editor)).where("finding is not null")
     parsed = found.select("key", F.from_json("finding", _FINDING, {"mode": "FAILFAST"}).alias("finding"))
-    return work.store(parsed.select("key", F.lit(editor.name).alias("stage"), "finding.*"))[0]
+    sums = {name: F.sum(F.try_element_at("tallies", F.lit(name))) for name in editor.tallies}
+    findings, counts = work.store(parsed.select("key", F.lit(editor.name).alias("stage"), "finding.*"), **sums)
+    return findings, {name: counts[name] or 0.0 for name in editor.tallies}
 
 
 def _as_udf(editor: Editor) -> Column:
@@ -63,6 +68,6 @@ def _as_udf(editor: Editor) -> Column:
 
 
 def _encode(finding: Finding) -> str | None:
-    if not (finding.edits or finding.flags or finding.reason):
+    if not (finding.edits or finding.flags or finding.reason or finding.tallies):
         return None
     return json.dumps(vars(finding) | {"edits": [edit._asdict() for edit in finding.edits]})

@@ -138,15 +138,18 @@ class Intake:
     def _store_chunk(self, receipt: Receipt, rows: Rows) -> None:
         documents = Documents(rows, self.config)
         still_open, verdicts, codes = np.ones(documents.count, bool), [""], np.zeros(documents.count, np.int16)
+        notes = {}
         for stage in self.filters:
-            for reason, leaving in stage.judge(documents).items():
+            judgement = stage.judge(documents)
+            notes |= {f"{stage.name}.{name}": note for name, note in judgement.notes.items()}
+            for reason, leaving in judgement.reasons.items():
                 codes[leaving & still_open] = len(verdicts)
                 verdicts.append(json.dumps([stage.name, reason]))
                 receipt.verdicts[stage.name, reason] += int(np.count_nonzero(leaving & still_open))
                 still_open &= ~leaving
         if (faulty := rows.faults.keys() - set(rows.skipped)) and not receipt.first_fault:
             receipt.first_fault = rows.positions[min(faulty)], rows.faults[min(faulty)]
-        notes = {
+        notes |= {
             "position": np.array(rows.positions, np.int64),
             "open": still_open,
             "verdict": pa.DictionaryArray.from_arrays(codes, verdicts),

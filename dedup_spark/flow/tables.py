@@ -1,7 +1,7 @@
 """The rows of `kept` and `removed`, made in each chunk's own task. Every row of a chunk goes to exactly one."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,6 @@ from pyspark.sql import functions as F
 from dedup_spark.corpus.chunks import ADDED_COLUMNS, Chunk, rows_of
 from dedup_spark.corpus.work import Work, numbered, union
 from dedup_spark.flow.verdicts import Verdicts, addressed, edited, surviving_rows
-from dedup_spark.stages.editor import Editor
 
 LEDGER = pa.schema(
     {
@@ -26,12 +25,6 @@ LEDGER = pa.schema(
         "kept_as": pa.string(),
     }
 )
-
-
-def scrubbed(label: str, editors: Sequence[Editor]) -> str:
-    for editor in editors:
-        label = editor.scrub(label)
-    return label
 
 
 def kept(work: Work, verdicts: Verdicts, run_id: str) -> DataFrame:
@@ -60,8 +53,10 @@ def kept(work: Work, verdicts: Verdicts, run_id: str) -> DataFrame:
     return work.visit(union(verdicts.instructions(), groups), make, crossing, everywhere=True).toDF(*schema.names)
 
 
-def removed(work: Work, verdicts: Verdicts, run_id: str, id_column: str | None) -> DataFrame:
-    corpus, editors = work.corpus, verdicts.editors
+def removed(
+    work: Work, verdicts: Verdicts, run_id: str, id_column: str | None, scrub: Callable[[str], str]
+) -> DataFrame:
+    corpus = work.corpus
 
     def make(chunk: Chunk, removals: pa.Table) -> Iterator[pa.RecordBatch]:
         filtered = np.flatnonzero(~chunk.note("open"))
@@ -69,12 +64,11 @@ def removed(work: Work, verdicts: Verdicts, run_id: str, id_column: str | None) 
         by_filters = pa.table({"key": chunk.keys(filtered), "stage": reasons[:, 0], "reason": reasons[:, 1]})
         links = pa.schema({"duplicate_of": pa.int64(), "score": pa.float64(), "kept_as": pa.int64()}).empty_table()
         removals = pa.concat_tables([by_filters, removals, links], promote_options="default").sort_by("key")
-        rows, label = rows_of(removals["key"]), scrubbed(chunk.origin.label, editors)
-        positions = chunk.note("position")[rows] + chunk.entry.positions_before + 1
+        rows = rows_of(removals["key"])
         columns = {
             "doc_id": corpus.doc_ids(removals["key"]),
-            "id": [name and scrubbed(name, editors) for name in chunk.cells.take(rows).texts(id_column)],
-            "origin": [f"{label}:{position}" for position in positions.tolist()],
+            "id": [name and scrub(name) for name in chunk.cells.take(rows).texts(id_column)],
+            "origin": chunk.origins(rows, scrub),
             "run_id": pa.repeat(run_id, len(rows)),
             **{name: removals[name] for name in ("stage", "reason", "score")},
             **{name: corpus.doc_ids(removals[name].fill_null(-1)) for name in ("duplicate_of", "kept_as")},

@@ -22,7 +22,8 @@ class RunLog:
     def __init__(self, config: Config) -> None:
         self.config, self.started, self._clock = config, datetime.now(UTC), time.monotonic()
         self.run_id = f"{self.started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}"
-        self.stages: dict[str, dict[str, Any]] = {name: {"removed": 0, "edited": 0} for name in config.stages}
+        self.stages: dict[str, dict[str, Any]] = {name: {"removed": 0, "edited": 0} for name in config.running}
+        self.tallies: dict[str, Counter[str]] = {name: Counter() for name in config.running}
         self.times: dict[str, float] = {}
         self.inputs: dict[str, Any] = {}
         self.notes: list[str] = []
@@ -49,23 +50,22 @@ class RunLog:
 
     def report(self, scrub: Callable[[str], str]) -> dict[str, Any]:
         removed = sum(stage["removed"] for stage in self.stages.values())
-        report = {
+        return {
             "run_id": self.run_id,
             "started": self.started.isoformat(timespec="seconds"),
             "documents": {"input": self.documents, "kept": self.documents - removed, "removed": removed},
             "stages": self.stages,
             "times": self.times | {"total": round(time.monotonic() - self._clock, 2)},
-            "inputs": self.inputs,
-            "notes": self.notes,
-            "settings": self.config.model_dump(mode="json"),
+            "inputs": _scrubbed(self.inputs, scrub),
+            "notes": _scrubbed(self.notes, scrub),
+            "settings": _scrubbed(self.config.model_dump(mode="json"), scrub),
             "versions": _versions(),
         }
-        return dict(_scrubbed(report, scrub))
 
 
 def _scrubbed(value: Any, scrub: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {scrub(key): _scrubbed(item, scrub) for key, item in value.items()}
+        return {key: _scrubbed(item, scrub) for key, item in value.items()}
     if isinstance(value, list):
         return [_scrubbed(item, scrub) for item in value]
     return scrub(value) if isinstance(value, str) else value

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from dedup_spark.config import Config
+from dedup_spark.stages.stage import Stage
 
 
 class Part(NamedTuple):
@@ -37,23 +38,18 @@ class Finding:
     """Summed over the run for `Editor.conclude`. A batch's totals may ride on any one of its findings."""
 
 
-class Editor(ABC):
-    """Built on the driver, pickled, and called on the executors from a pandas UDF. An error stops the run."""
+class Editor(Stage, ABC):
+    """Called from a pandas UDF. An error stops the run."""
 
-    name: ClassVar[str]
     removes: ClassVar[bool] = False
     """Whether a finding can carry a `reason`."""
     tallies: ClassVar[tuple[str, ...]] = ()
     """The names that a finding's `tallies` may have."""
 
     def __init__(self, config: Config) -> None:
-        self.config = config
+        super().__init__(config)
         self.corpus_bytes = 0
         """About the size of the whole input, set before the editor travels, so that a sample can be bounded."""
-
-    def prepare(self) -> dict[str, Any]:
-        """Check on the driver, before any data is read, that the stage can run. Returns facts for the report."""
-        return {}
 
     def reads(self, path: tuple[str, ...]) -> bool:
         """Whether the strings at this path are handed to `examine`."""
@@ -66,7 +62,3 @@ class Editor(ABC):
     def conclude(self, tallies: dict[str, float]) -> dict[str, Any]:
         """Facts for the report, from the run's summed tallies. Called on the driver."""
         return {}
-
-    def scrub(self, label: str) -> str:
-        """An id or a file name as the ledger and the report may show it."""
-        return label

@@ -1,22 +1,23 @@
 """The contract of a stage that gives cheap verdicts on rows as they are read."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from dedup_spark.config import Config
 from dedup_spark.corpus.documents import Documents
+from dedup_spark.stages.stage import Stage
 
 
-class Filter(ABC):
-    """Built on the driver, pickled, and called on the executors in the pass that parses the input."""
+@dataclass
+class Judgement:
+    reasons: dict[str, np.ndarray]
+    """For each reason, a mask of the documents that leave for it. A document's first reason is the one recorded."""
+    notes: dict[str, np.ndarray] = field(default_factory=dict)
+    """Stored with the rows, as `NAME.note`."""
 
-    name: ClassVar[str]
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
-
+class Filter(Stage, ABC):
     @abstractmethod
-    def judge(self, documents: Documents) -> dict[str, np.ndarray]:
-        """For each reason, a mask of the documents that leave for it. A document's first reason is the one recorded."""
+    def judge(self, documents: Documents) -> Judgement:
+        """Called in the pass that parses the input."""

@@ -1,22 +1,17 @@
 """The contract of a stage that removes documents for being copies of others."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from pyspark.sql import DataFrame
 
-from dedup_spark.config import Config
 from dedup_spark.corpus.documents import Documents
 from dedup_spark.corpus.work import Work
+from dedup_spark.stages.stage import Stage
 
 
-class Matcher(ABC):
-    name: ClassVar[str]
-
-    def __init__(self, config: Config) -> None:
-        self.config = config
-
+class Matcher(Stage, ABC):
     @abstractmethod
     def fingerprint(self, documents: Documents) -> dict[str, np.ndarray]:
         """Notes to store with the rows, as `NAME.note`: at least which are `eligible`, and their `buckets`.

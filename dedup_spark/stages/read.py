@@ -3,16 +3,17 @@
 import numpy as np
 
 from dedup_spark.corpus.documents import MAX_TEXT_BYTES, Documents
-from dedup_spark.stages.filter import Filter
+from dedup_spark.stages.filter import Filter, Judgement
 
 
 class Read(Filter):
     name = "read"
 
-    def judge(self, documents: Documents) -> dict[str, np.ndarray]:
+    def judge(self, documents: Documents) -> Judgement:
         faults, rows = documents.rows.faults, np.arange(documents.count)
-        return {
+        reasons = {
             "oversized": (documents.sizes > MAX_TEXT_BYTES) | np.isin(rows, documents.rows.skipped),
             "malformed": np.isin(rows, list(faults)),
             "empty": np.diff(documents.normalised.offsets) == 0,
         }
+        return Judgement(reasons)

@@ -1,0 +1,81 @@
+"""Reads the lists, and looks texts up in them at a speed that doesn't depend on their length.
+
+A rule's number is its line in the file. No message quotes a line.
+"""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+
+import pyarrow as pa
+from ahocorasick_rs import BytesAhoCorasick
+
+from dedup_spark.errors import UsageError
+from dedup_spark.kernels.characters import KIND_MASK, MARK, WORD, characters
+from dedup_spark.kernels.text import normalise
+
+_HASH_LINE = re.compile(r"\s*\"?(?:sha-?256:)?([0-9a-f]{64})(?!\w)", re.IGNORECASE)
+
+
+def read_list(setting: str, path: str) -> str:
+    try:
+        content = Path(path).expanduser().read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"{setting}: cannot read {path}: {error.strerror}") from None
+    except UnicodeError:
+        content = "\0"
+    if "\0" in content:
+        raise UsageError(f"{setting}: {path} is not UTF-8 text; save it as that")
+    return content
+
+
+@lru_cache(maxsize=2)
+def hashes(content: str) -> dict[bytes, int]:
+    """The rule of each digest. A line starts with one, as `sha256sum` writes it, or is blank or a `#` comment."""
+    rules: dict[bytes, int] = {}
+    for number, line in enumerate(content.split("\n"), 1):
+        if match := _HASH_LINE.match(line):
+            rules.setdefault(bytes.fromhex(match[1]), number)
+        elif line.strip() and not line.lstrip().startswith("#"):
+            raise UsageError(f"blocklist.hashes: line {number} does not start with the 64 hex digits of a SHA-256")
+    return rules
+
+
+def _kind(character: str) -> int:
+    return int(characters().entries[ord(character)] & KIND_MASK) if character.strip("_") else 0
+
+
+class Keywords:
+    def __init__(self, content: str) -> None:
+        spaced: dict[bytes, int] = {}
+        unspaced: dict[bytes, int] = {}
+        for number, view in enumerate(normalise(pa.array(content.split("\n"))).views(), 1):
+            if keyword := bytes(view):
+                if keyword.isascii() or WORD in map(_kind, keyword.decode()):
+                    spaced.setdefault(keyword, number)
+                else:
+                    unspaced.setdefault(keyword.replace(b" ", b""), number)
+        self.count = len(spaced) + len(unspaced)
+        self._spaced, self._spaced_rules = BytesAhoCorasick(list(spaced)), list(spaced.values())
+        self._unspaced, self._unspaced_rules = BytesAhoCorasick(list(unspaced)), list(unspaced.values())
+
+    def rule(self, text: bytes) -> int:
+        """The number of a rule that a normalised text meets, or 0."""
+        for index, start, end in self._spaced.find_matches_as_indexes(text, overlapping=True):
+            if not _inside_a_word(text, start) and not _inside_a_word(text, end):
+                return self._spaced_rules[index]
+        # Chinese has no word boundaries, and a line may break anywhere in a word.
+        if self._unspaced_rules and (found := self._unspaced.find_matches_as_indexes(text.replace(b" ", b""))):
+            return self._unspaced_rules[found[0][0]]
+        return 0
+
+
+def _inside_a_word(text: bytes, at: int) -> bool:
+    before, after = (
+        text[max(0, at - 4) : at].decode(errors="ignore")[-1:],
+        text[at : at + 4].decode(errors="ignore")[:1],
+    )
+    return _kind(before) in (WORD, MARK) and _kind(after) in (WORD, MARK)
+
+
+keywords = lru_cache(maxsize=2)(Keywords)

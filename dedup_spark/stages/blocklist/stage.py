@@ -1,0 +1,86 @@
+"""The filter, and the incident file that it writes for the user's legal report."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dedup_spark.config import Config
+from dedup_spark.corpus.chunks import Chunk
+from dedup_spark.corpus.documents import Documents
+from dedup_spark.corpus.parts import Parts
+from dedup_spark.corpus.work import Work
+from dedup_spark.errors import UsageError
+from dedup_spark.kernels.text import normalise
+from dedup_spark.stages.blocklist import lists
+from dedup_spark.stages.filter import Filter, Judgement
+
+_INCIDENTS = pa.schema({"origin": pa.string(), "sha256": pa.string(), "list": pa.string(), "rule": pa.int64()})
+
+
+class Blocklist(Filter):
+    name = "blocklist"
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        # The lists travel with the stage, so the executors need not reach the files.
+        self._keywords = self._hashes = ""
+
+    def prepare(self) -> dict[str, Any]:
+        settings, facts = self.config.blocklist, {}
+        if settings.keywords:
+            self._keywords = lists.read_list("blocklist.keywords", settings.keywords)
+            facts["keywords"] = lists.keywords(self._keywords).count
+        if settings.hashes:
+            self._hashes = lists.read_list("blocklist.hashes", settings.hashes)
+            facts["hashes"] = len(lists.hashes(self._hashes))
+        if empty := [name for name, rules in facts.items() if not rules]:
+            raise UsageError(f"blocklist.{empty[0]}: the list is empty, so it would block nothing")
+        return facts
+
+    def judge(self, documents: Documents) -> Judgement:
+        rules = {name: np.zeros(documents.count, np.int64) for name in ("hash", "keyword")}
+        texts = (normalise(documents.texts) if self.config.matching.fold_digits else documents.normalised).views()
+        if self._hashes:
+            known = lists.hashes(self._hashes)
+            for row, forms in enumerate(zip(documents.texts.cast(pa.binary()).to_pylist(), texts, strict=True)):
+                rules["hash"][row] = max(known.get(hashlib.sha256(form or b"").digest(), 0) for form in forms)
+        if self._keywords:
+            keywords, rows = lists.keywords(self._keywords), documents.rows
+            rules["keyword"][:] = [keywords.rule(bytes(text)) for text in texts]
+            # A title or an address is published too.
+            table = pa.record_batch({name: rows.cells.array(name, shape) for name, shape in rows.shapes.items()})
+            parts = Parts(table, lambda path: path != (self.config.input.text_column,))
+            owners = np.arange(table.num_rows).repeat(np.diff(parts.offsets))
+            for row, part in zip(owners.tolist(), normalise(parts.texts()).views(), strict=True):
+                rules["keyword"][row] = rules["keyword"][row] or keywords.rule(bytes(part))
+        return Judgement({name: numbers > 0 for name, numbers in rules.items()}, rules)
+
+    def scrub(self, label: str) -> str:
+        blocked = self._keywords and lists.keywords(self._keywords).rule(bytes(normalise(pa.array([label])).views()[0]))
+        return "[BLOCKED]" if blocked else label
+
+    def write_incidents(self, work: Work, file: Path, run_id: str, scrub: Callable[[str], str]) -> None:
+        """Add a line for each hit. The file is private, and is never replaced."""
+        stage = self.name
+
+        def incidents(chunk: Chunk, _requests: pa.Table) -> Iterator[pa.RecordBatch]:
+            for name in ("hash", "keyword"):
+                rules = chunk.note(f"{stage}.{name}")
+                rows = np.flatnonzero(rules)
+                digests = [hashlib.sha256((text or "").encode()).hexdigest() for text in chunk.texts(rows).to_pylist()]
+                yield pa.record_batch(
+                    [chunk.origins(rows, scrub), digests, [name] * len(rows), rules[rows]], _INCIDENTS
+                )
+
+        stamp = {"time": datetime.now(UTC).isoformat(timespec="seconds"), "run_id": run_id}
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "w", encoding="utf-8") as lines:
+            for row in work.visit(None, incidents, _INCIDENTS, everywhere=True).toLocalIterator():
+                lines.write(json.dumps(row.asDict() | stamp, ensure_ascii=False) + "\n")
