@@ -25,6 +25,13 @@ _DAMPING = 20
 """N-grams added to a passage's count, so that a fragment needs more than one suspicious character."""
 
 
+def is_script(name: str) -> bool:
+    try:
+        return name.isidentifier() and bool(regex.compile(rf"\p{{Script={name}}}"))
+    except regex.error:
+        return False
+
+
 def length_factors(offsets: np.ndarray) -> np.ndarray:
     """What each passage's total is multiplied by, given the offsets of its n-grams."""
     return 1 / np.sqrt(np.diff(offsets) + _DAMPING)
@@ -89,16 +96,15 @@ class Classifier:
             cause = f"has format {version}, and this version reads {FORMAT}"
         except OSError as error:
             raise UsageError(f"toxicity.classifier: cannot read {path}: {error.strerror}") from None
-        except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error, regex.error):
+        except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
             cause = "is damaged, or is not a classifier"
         raise UsageError(f"toxicity.classifier: {path} {cause}; make one with dedup-spark train-toxicity")
 
     def __post_init__(self) -> None:
         # The kernels check no bounds, and a NaN would pass every text as clean.
-        regex.compile(rf"\p{{Script={self.script}}}")
         shapes = self.weights.shape, self.scales.shape, self.biases.shape
-        if shapes != ((1 << BITS, 2), (2,), (2,)) or self.weights.dtype != np.int8:
-            raise ValueError("the arrays have the wrong shape or type")
+        if shapes != ((1 << BITS, 2), (2,), (2,)) or self.weights.dtype != np.int8 or not is_script(self.script):
+            raise ValueError("the script is unknown, or the arrays have the wrong shape or type")
         if not np.isfinite([self.scales, self.biases]).all():
             raise ValueError("the scales or biases are not finite")
 

@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import regex
 
 from dedup_spark.config import Toxicity
 from dedup_spark.errors import UsageError
 from dedup_spark.kernels import ngrams
 from dedup_spark.kernels.buffers import kernel
-from dedup_spark.stages.toxicity.classifier import BITS, Classifier, length_factors, probabilities
+from dedup_spark.stages.toxicity.classifier import BITS, Classifier, is_script, length_factors, probabilities
 
 FOLDS = 5
 FEWEST = 10
@@ -90,23 +89,16 @@ def main_script(texts: Iterable[str]) -> str:
     """The script with the most votes. Python knows no scripts, but a letter's name starts with that of its script."""
     counts: Counter[str] = Counter()
     for text in texts:
-        counts.update(text)
+        counts.update(unicodedata.normalize("NFKC", text))
     votes: Counter[str] = Counter()
     for letter in filter(str.isalpha, counts):
         words = [_SCRIPT_NAMES.get(word, word) for word in unicodedata.name(letter, "").split()]
         names = ("_".join(words[:length]).title() for length in (1, 2, 3))
-        if name := next(filter(_is_script, names), None):
+        if name := next(filter(is_script, names), None):
             votes[name] += counts[letter] * int(ngrams.script(name).votes[ord(letter)])
     if not votes:
         raise UsageError("the texts hold no letters to train on")
     return votes.most_common(1)[0][0]
-
-
-def _is_script(name: str) -> bool:
-    try:
-        return bool(regex.compile(rf"\p{{Script={name}}}"))
-    except regex.error:
-        return False
 
 
 def _first_characters(documents: Iterable[str], room: int) -> list[str]:
@@ -140,7 +132,7 @@ def _regress(rows: Rows, positive: np.ndarray, negative: np.ndarray, weight: flo
     """Logistic regression in which an n-gram is penalised less the more it leans to one class, as in NB-SVM."""
     targets, costs = np.zeros((2, len(rows.offsets) - 1))
     targets[positive], costs[positive], costs[negative] = 1, _COST, _COST * weight
-    ins, outs = (_counts(*rows, members) for members in (positive, negative))
+    ins, outs = (bucket_counts(*rows, members) for members in (positive, negative))
     known = ins + outs >= 2
     ins, outs = ins[known] + 1, outs[known] + 1
     freedom = np.zeros(1 << BITS, np.float32)
@@ -151,7 +143,7 @@ def _regress(rows: Rows, positive: np.ndarray, negative: np.ndarray, weight: flo
 
 
 @kernel
-def _counts(buckets: np.ndarray, offsets: np.ndarray, members: np.ndarray) -> np.ndarray:
+def bucket_counts(buckets: np.ndarray, offsets: np.ndarray, members: np.ndarray) -> np.ndarray:
     counts = np.zeros(1 << BITS, np.int32)
     for row in members:
         for bucket in buckets[offsets[row] : offsets[row + 1]]:
@@ -170,11 +162,12 @@ def descend(
     order: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     """Dual coordinate descent on the sum of cost * log loss, weight² / (2 * freedom) and bias² / 0.2."""
-    weights, duals, bias = np.zeros(len(freedom), np.float32), np.zeros(len(targets)), 0.0
+    weights: np.ndarray = np.zeros(len(freedom), np.float32)
+    duals, bias = np.zeros(len(targets)), 0.0
     for row in order:
         own, total, norm = buckets[offsets[row] : offsets[row + 1]], 0.0, 0.0
         for bucket in own:
-            total += float(np.float64(weights[bucket]))
+            total += weights[bucket]
             norm += freedom[bucket]
         error = targets[row] - 1 / (1 + np.exp(-total * factors[row] - bias))
         # The sigmoid's slope is at most a quarter, so this step never overshoots.
