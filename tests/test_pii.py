@@ -1,4 +1,6 @@
+import ast
 import gzip
+import hmac
 import json
 import pickle
 import subprocess
@@ -10,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dedup_spark.config import Config
+from dedup_spark.errors import UsageError
 from dedup_spark.stages.editor import Part
 from dedup_spark.stages.pii import Pii
 
@@ -36,6 +39,7 @@ def mask(text: str, editor: Pii = PII) -> str:
     return mask_row({"text": text}, editor)["text"]
 
 
+PRIVATE_KEY = "-----BEGIN RSA PRIVATE KEY-----\n" + ("MIIEow+/" * 8 + "\n") * 12 + "AQ==\n-----END RSA PRIVATE KEY-----"
 VALUES = [
     ("Write to {}.", "ann.lee+news@example.org", "EMAIL"),
     ("'{}'", "sean.o'brien@mail.example.co.uk", "EMAIL"),
@@ -85,6 +89,21 @@ VALUES = [
     ("https://example.org/?page=2&access_token={}&x=1", "ab%26cd.12", "SECRET"),
     ("(https://example.org/f?X-Amz-Signature={}).", "0f3a9c77", "SECRET"),
     ("打开https://example.org/?key={}即可", "AIzaSy123", "SECRET"),
+    ("Use {} for the bucket", "AKIA" + "Q7" * 8, "SECRET"),
+    ("令牌{}已过期", "ghp_" + "a1B2" * 9, "SECRET"),
+    ("OPENAI={} python x.py", "sk-proj-" + "a1B2" * 40, "SECRET"),
+    ("Authorization: Bearer {}", "a1B2" * 8, "SECRET"),
+    ("cookie {};", "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln", "SECRET"),
+    ('db_password = "{}"', "tr0ub4dor&3", "SECRET"),
+    ("Key:\n{}\nKeep it safe", PRIVATE_KEY, "SECRET"),
+    ("It began {}...", PRIVATE_KEY[:200], "SECRET"),
+    ("My passport number is {}.", "C03005988", "PASSPORT"),
+    ("护照号码{}已过期", "E12345678", "PASSPORT"),
+    ("Driver's license: {}", "D123-4567-8901", "DRIVER_LICENSE"),
+    ("Pay to account no. {} today", "0012 3456 78", "BANK_ACCOUNT"),
+    ("收款账号：{}", "110060149018000", "BANK_ACCOUNT"),
+    ("My number is {}.", "612 345 678", "PHONE"),
+    ("Try {} today", "079 123 45 67", "PHONE"),
 ]
 
 
@@ -110,6 +129,8 @@ def test_a_value_is_masked_whole_and_nothing_beside_it(frame, value, label):
         "10.0.0.1 192.168.1.20 127.0.0.1 203.0.113.9 255.255.255.0 8.8.8.8 ::1 2001:db8::1 std::vector",
         "git@github.com:a/b.git ssh://git@github.com/a icon@2x.png react@18.2.0 @handle",
         "https://example.org/status/4111111111111111?page=2&key=name&token=${TOKEN}",
+        "0000: 02 10 00 00 00 00 41 07 01 23 45 67 89 10 11 12\nrx_bytes: 13812345678",
+        "The current account 1986-1987 fell; token = read_token_from_file_2(path); sk-learn-is-not-a-key-at-all",
         "订单号：13812345678",
         "a lone \ud800 surrogate",
         "",
@@ -140,6 +161,49 @@ def test_documents_of_a_batch_do_not_affect_each_other():
 def test_redact_writes_one_word_for_every_type():
     editor = Pii(Config.load(assignments=["pii.strategy=redact"]))
     assert mask("a@x.org 13812345678", editor) == "[REDACTED] [REDACTED]"
+
+
+def test_each_type_can_have_its_own_strategy():
+    editor = Pii(Config(pii={"strategy": {"Email": "replace", "default": "redact"}}))
+    assert mask("a@x.org 13812345678", editor) == "<EMAIL_1> [REDACTED]"
+    with pytest.raises(UsageError, match="no type 'mail'"):
+        Pii(Config(pii={"strategy": {"mail": "redact"}})).prepare()
+
+
+def test_a_hash_follows_the_value_and_the_key_and_never_shows_the_key(monkeypatch):
+    config = Config(pii={"strategy": "hash", "names": "none"})
+    monkeypatch.delenv(config.pii.key_env, raising=False)
+    with pytest.raises(UsageError, match=config.pii.key_env):
+        Pii(config).prepare()
+    monkeypatch.setenv(config.pii.key_env, "first key")
+    editor = Pii(config)
+    assert "first key" not in f"{editor.prepare()} {vars(editor)}"
+    expected = f"<EMAIL_{hmac.new(b'first key', b'EMAIL:a@x.org', 'sha256').hexdigest()[:16]}>"
+    monkeypatch.setenv(config.pii.key_env, "second key")
+    on_executor = pickle.loads(pickle.dumps(editor))
+    assert mask("A@x.org", on_executor) == mask(expected, editor) == expected != mask("a@x.org", Pii(config))
+
+
+def test_the_report_gets_each_types_risk_level():
+    levels = Pii(Config(pii={"names": "none"})).prepare()["risk_levels"]
+    assert [levels[label] for label in ("PASSPORT", "ADDRESS", "BIRTHDAY", "IP")] == [5, 4, 3, 2]
+
+
+def test_a_recogniser_that_fails_lets_nothing_through(monkeypatch):
+    def give_up(*_):
+        raise TimeoutError
+
+    monkeypatch.setattr("phonenumbers.parse", give_up)
+    with pytest.raises(TimeoutError):
+        mask("Try +44 20 7946 0958")
+
+
+def test_code_inside_a_text_still_parses():
+    key = "".join(f"    {line + chr(10)!r}\n" for line in PRIVATE_KEY.split("\n"))
+    masked = mask(f"phone = 4155550132\nsend(13812345678, 'to (13912345678, ok)')\nkey = (\n{key})\n")
+    ast.parse(masked)
+    assert masked.startswith('phone = "<PHONE_1>"\nsend("<PHONE_2>", \'to (<PHONE_3>, ok)\')')
+    assert "MIIE" not in masked
 
 
 @pytest.mark.parametrize("between", [",", ";", " ", "/", "-", ".", "和", ""])
@@ -252,6 +316,8 @@ def test_long_and_crowded_documents_are_masked_completely():
     assert mask("word " * 400_000 + "13812345678").endswith("word <PHONE_1>")
     crowd = mask(" ".join(f"user{number}@example.org" for number in range(20_000)))
     assert crowd == " ".join(f"<EMAIL_{number + 1}>" for number in range(20_000))
+    homes = mask("".join(f"I live at {number + 1} Elm Street. " for number in range(2_000)))
+    assert homes == "".join(f"I live at <ADDRESS_{number + 1}>. " for number in range(2_000))
 
 
 def test_the_editor_pickles_after_use():
@@ -269,25 +335,22 @@ def test_scrubbing_does_not_load_presidio():
 
 @pytest.mark.skipif(not LABELLED.exists(), reason="the labelled sets are not here")
 @pytest.mark.parametrize(
-    ("name", "kind", "floor"),
+    ("name", "floors"),
     [
-        ("presidio-synth-v2", "EMAIL_ADDRESS", 0.98),
-        ("presidio-synth-v2", "CREDIT_CARD", 0.98),
-        ("presidio-synth-v2", "IBAN_CODE", 0.98),
-        ("presidio-synth-v2", "PHONE_NUMBER", 0.7),
-        ("multipriv-zh", "EMAIL", 0.98),
-        ("multipriv-zh", "PHONE", 0.98),
-        ("multipriv-zh", "ID_CARD", 0.98),
+        ("presidio-synth-v2", {"EMAIL_ADDRESS": 0.98, "CREDIT_CARD": 0.98, "IBAN_CODE": 0.98, "PHONE_NUMBER": 0.9}),
+        ("multipriv-zh", {"EMAIL": 0.98, "PHONE": 0.98, "ID_CARD": 0.98, "PERSON": 0.85, "ADDRESS": 0.85}),
     ],
 )
-def test_whole_spans_are_recalled_on_the_odd_rows_of_labelled_sets(name, kind, floor):
+def test_whole_spans_are_recalled_on_the_odd_rows_of_labelled_sets(name, floors):
     with gzip.open(LABELLED / name / "data.jsonl.gz", "rt", encoding="utf-8") as lines:
         rows = [json.loads(line) for line in lines][1::2]
+    rows = [row for row in rows if any(span["type"] in floors for span in row["spans"])]
     findings = PII.examine([[Part(("text",), row["text"])] for row in rows])
-    hits = [
-        any(edit.start <= span["start"] and span["end"] <= edit.end for edit in finding.edits)
-        for row, finding in zip(rows, findings, strict=True)
-        for span in row["spans"]
-        if span["type"] == kind
-    ]
-    assert sum(hits) / len(hits) >= floor
+    for kind, floor in floors.items():
+        hits = [
+            any(edit.start <= span["start"] and span["end"] <= edit.end for edit in finding.edits)
+            for row, finding in zip(rows, findings, strict=True)
+            for span in row["spans"]
+            if span["type"] == kind
+        ]
+        assert sum(hits) / len(hits) >= floor, kind

@@ -1,5 +1,6 @@
-"""Masks identifiers, contact details and secrets."""
+"""Masks identifiers, contact details, secrets and the names of private people."""
 
-from dedup_spark.stages.pii.stage import Pii
+from dedup_spark.stages.pii.spans import RISK_LEVELS
+from dedup_spark.stages.pii.stage import Pii, mask
 
-__all__ = ["Pii"]
+__all__ = ["RISK_LEVELS", "Pii", "mask"]

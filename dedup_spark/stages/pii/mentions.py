@@ -1,14 +1,33 @@
 """Finds a document's values again where nothing marks them, in one pass however many there are."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
+import regex
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
-from dedup_spark.stages.pii.screen import NUMBER
+from dedup_spark.stages.pii.patterns.words import (
+    CAPITALISED,
+    COMMON,
+    EVERYDAY,
+    WORD_END,
+    WORD_START,
+    any_of,
+    lower_words,
+)
 from dedup_spark.stages.pii.spans import Span
 
-_NUMBERS = ("PHONE", "CARD", "CN_ID", "SSN")
+_DIGITS = re.compile(r"[0-9](?:[ \u00a0.()/-]{0,3}+[0-9]){6,}+")
+_NUMBERS = ("PHONE", "CARD", "CN_ID", "SSN", "BANK_ACCOUNT")
+_WORDS = ("PERSON", "EMPLOYER", "ADDRESS", "BIRTHDAY")
+_WHOLE_WORDS = regex.compile(rf"(?=\p{{Han}})|{WORD_START}"), regex.compile(rf"(?<=\p{{Han}})|{WORD_END}")
+# One word of a name also turns up in code, in other people's names and in those of places.
+_OTHER_USE = regex.compile(
+    rf"(?<=\w\.|(?:class|def|import) |(?<![.!?\n] {{0,4}}|^)\b(?!{any_of(COMMON)}\b){CAPITALISED} )"
+    rf"|[\w-]++(?:\(|\.\w| =)|[\w-]+ (?!{any_of(COMMON)}\b)\p{{Lu}}\p{{Ll}}"
+)
+_AFTER_WORD = regex.compile(r"(?<=[\p{Ll},] |\b(?:Mrs?|Ms|Dr)\. )")
 # A manual's `user:password@host` must not cost it every use of the word.
 _STAND_INS = re.compile(r".{0,3}|pass(?:word|wd)?|secret|token|value|true|false|none|null|test|example", re.IGNORECASE)
 
@@ -35,21 +54,52 @@ class Mentions:
     def __init__(self, found: Iterable[tuple[str, Span]]) -> None:
         numbers: dict[str, Span] = {}
         literals: dict[str, Span] = {}
+        self._parts: dict[str, Span] = {}
         for written, span in found:
-            if span.label in _NUMBERS and len(span.value) >= 7:
+            if span.label in _NUMBERS and len(span.value) >= 7 and span.value.removesuffix("X").isdigit():
                 numbers.setdefault(span.value.removesuffix("X"), span)
+            elif span.label == "PERSON":
+                for spelling in (written, written.upper(), written.title(), *[written.lower()] * (" " in written)):
+                    literals.setdefault(spelling, span)
+                for word in regex.split("[ ,]+", written.title() if written.islower() else written):
+                    if word != written and len(word) > 1 and word[0].isupper() and "." not in word:
+                        self._parts.setdefault(word, span)
+                        if written.islower() and word.lower() not in EVERYDAY:
+                            self._parts.setdefault(word.lower(), span)
             elif not _STAND_INS.fullmatch(span.value):
                 literals.setdefault(span.value, span)
                 literals.setdefault(written, span)
-        self._numbers, self._literals = _Index(numbers), _Index(literals)
+        self._numbers, self._literals = _Index(numbers), _Index(self._parts | literals)
+        self._found_alone = set(literals)
+
+    def known(self, span: Span) -> Span:
+        """A first name or a surname takes the value of the full name, so that one person has one placeholder."""
+        if span.label == "PERSON" and span.value in self._parts:
+            return span._replace(value=self._parts[span.value].value)
+        return span
+
+    def _is_word_mention(self, text: str, start: int, end: int, ordinary: Callable[[], set[str]]) -> bool:
+        if not (_WHOLE_WORDS[0].match(text, start) and _WHOLE_WORDS[1].match(text, end)):
+            return False
+        word = text[start:end]
+        if word in self._found_alone or word.islower():
+            return True
+        if (word.lower() in EVERYDAY or word.lower() in ordinary()) and not _AFTER_WORD.match(text, start):
+            return False
+        return not _OTHER_USE.match(text, start)
 
     def find(self, text: str) -> Iterator[Span]:
+        ordinary = cache(lambda: lower_words(text))
         for start, end, span in self._literals.find(text):
+            if span.label in _WORDS:
+                if self._is_word_mention(text, start, end, ordinary):
+                    yield self.known(Span(start, end, span.label, span.value, 0))
+                continue
             # An IP address can be the start of another, and a short password a piece of a word.
             edge = "[0-9]" if span.label == "IP" else "[0-9A-Za-z]" if end - start < 8 else None
             if not (edge and re.search(edge, text[max(0, start - 1) : start] + text[end : end + 1])):
                 yield Span(start, end, span.label, span.value, 0)
-        for run in NUMBER.finditer(text) if self._numbers else ():
+        for run in _DIGITS.finditer(text) if self._numbers else ():
             places: list[int] = []
             for first, last, span in self._numbers.find(re.sub("[^0-9]", "", run[0])):
                 places = places or [place for place in range(*run.span()) if text[place].isdigit()]

@@ -1,50 +1,61 @@
 """What is written in a value's place."""
 
+import hmac
+import os
 import re
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
 
-from dedup_spark.stages.editor import Edit
+from dedup_spark import config
+from dedup_spark.errors import UsageError
+from dedup_spark.stages.pii.spans import RISK_LEVELS
 
-PLACEHOLDER = re.compile(r"<(?:EMAIL|PHONE|CARD|IBAN|IP|CN_ID|SSN|SECRET)_[0-9]{1,9}>|\[REDACTED\]")
+PLACEHOLDER = re.compile(rf"<(?:{'|'.join(RISK_LEVELS)})_(?:[0-9]{{1,9}}|[0-9a-f]{{16}})>|\[REDACTED\]")
 
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_NUMBER = r"-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?"
-_JSON = re.compile(rf"[\[{{](?:[\s\[\]{{}},:]++|{_STRING}|{_NUMBER}|true|false|null|NaN)*+")
-_TOKEN = re.compile(rf"{_STRING}|[\[,:]\s*+({_NUMBER})(?=\s*+[,\]}}])")
+
+@dataclass(frozen=True)
+class Strategies:
+    by_type: dict[str, str]
+    key: bytes = field(repr=False)
+
+    @classmethod
+    def of(cls, settings: config.Pii) -> Self:
+        table = {"default": settings.strategy} if isinstance(settings.strategy, str) else settings.strategy
+        if unknown := [name for name in table if name.upper() not in (*RISK_LEVELS, "DEFAULT")]:
+            raise UsageError(
+                f"pii.strategy: there is no type '{unknown[0]}'; choose from {', '.join(RISK_LEVELS)} and default"
+            )
+        chosen = {name.upper(): strategy for name, strategy in table.items()}
+        by_type: dict[str, str] = {label: chosen.get(label, chosen.get("DEFAULT", "replace")) for label in RISK_LEVELS}
+        if "hash" not in by_type.values():
+            return cls(by_type, b"")
+        if not (key := os.environ.get(settings.key_env, "")).strip():
+            raise UsageError(
+                f"pii.strategy: 'hash' needs a key, or the values could be guessed back; "
+                f"put a long random one in the environment variable {settings.key_env}"
+            )
+        return cls(by_type, os.fsencode(key))
 
 
 class Placeholders:
     """The placeholders of one document. Numbers that its texts already use are passed over."""
 
-    def __init__(self, strategy: str, texts: Iterable[str]) -> None:
-        self._strategy = strategy
+    def __init__(self, strategies: Strategies, texts: Iterable[str]) -> None:
+        self._strategies = strategies
         self._taken = {placeholder for text in texts for placeholder in PLACEHOLDER.findall(text)}
         self._given: dict[tuple[str, str], str] = {}
         self._counts: Counter[str] = Counter()
 
     def of(self, label: str, value: str) -> str:
-        if self._strategy == "redact":
+        strategy = self._strategies.by_type[label]
+        if strategy == "redact":
             return "[REDACTED]"
+        if strategy == "hash":
+            return f"<{label}_{hmac.digest(self._strategies.key, f'{label}:{value}'.encode(), 'sha256')[:8].hex()}>"
         while (label, value) not in self._given:
             self._counts[label] += 1
             if (placeholder := f"<{label}_{self._counts[label]}>") not in self._taken:
                 self._given[label, value] = placeholder
         return self._given[label, value]
-
-
-def quote_json_numbers(text: str, edits: list[Edit]) -> Iterator[Edit]:
-    """The edits, with those inside a bare JSON number widened to it and quoted, so that the JSON still parses."""
-    numbers: list[tuple[int, int]] = []
-    if any(text[edit.start : edit.end].replace(".", "").isdigit() for edit in edits):
-        tokens = (token for json in _JSON.finditer(text) for token in _TOKEN.finditer(text, *json.span()))
-        numbers = [token.span(1) for token in tokens if token[1]]
-    covered = 0
-    for edit in edits:
-        index = bisect_right(numbers, edit.start, key=lambda number: number[0]) - 1
-        if index >= 0 and edit.end <= numbers[index][1]:
-            edit = edit._replace(start=numbers[index][0], end=numbers[index][1], replacement=f'"{edit.replacement}"')
-        if edit.start >= covered:
-            covered = edit.end
-            yield edit

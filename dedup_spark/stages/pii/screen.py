@@ -1,72 +1,106 @@
-"""Hands each recogniser only the passages that could hold its type."""
+"""Sees all of a text, and picks for each recogniser the passages that could hold its type."""
 
 import re
-from collections.abc import Iterator
+import string
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 
-from dedup_spark.stages.pii.cues import REACH
-from dedup_spark.stages.pii.spans import Span, disjoint
-from dedup_spark.stages.pii.view import MASKED
+import regex
+from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, Implementation
 
-NUMBER = re.compile(r"[0-9](?:[ \u00a0.()/-]{0,3}+[0-9]){6,}+")
-"""Seven digits or more, in whatever groups."""
-
-# Each pattern starts with one class of characters, which `re` finds fastest.
-_SCREENS = (
-    (re.compile(r"[0-9](?<=[A-Za-z]{2}[0-9])[0-9](?:[ \u00a0-]?[A-Za-z0-9]){11}"), ("IBAN",)),
-    (NUMBER, ("CN_ID", "CARD", "SSN", "PHONE")),
-    (re.compile(r"[0-9](?:\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]|[0-9a-fA-F]{3}:[0-9a-fA-F]{0,4}:)"), ("IP",)),
+from dedup_spark.stages.pii.patterns import (
+    birthdays,
+    chinese_homes,
+    chinese_names,
+    documents,
+    employers,
+    homes,
+    keys,
+    names,
 )
-_MARGIN = REACH + 32
-_FIGURE_BESIDE = re.compile(r"[0-9][ -]+\0|\0[ -][0-9]")
-_READINGS = 3
+
+_SIGNS = {"url_secrets": ("@", "="), "emails": ("@",), "private_keys": ("PRIVATE KEY",)}
+# These read a byte per character, with 0 for any digit: `re` finds a literal start fastest.
+_SHAPES = (
+    (re.compile(rb"00(?<=[A-Za-z]{2}00)(?:[ -]?[A-Za-z0]){11}"), ("ibans",)),
+    (re.compile(rb"0(?:[ .()/-]{0,3}+0){6,}+"), ("chinese_ids", "cards", "ssns", "phones")),
+    (re.compile(rb"0(?:\.0{1,3}\.0{1,3}\.0|[0a-fA-F]{3}:[0a-fA-F]{0,4}:)"), ("ips",)),
+)
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_KEYWORDS: dict[str, Mapping[str, Iterable[str]]] = {
+    "keys": keys.KEYWORDS,
+    "documents": documents.KEYWORDS,
+    "birthdays": birthdays.KEYWORDS,
+    "homes": homes.KEYWORDS,
+    "chinese_homes": chinese_homes.KEYWORDS,
+    "employers": employers.KEYWORDS,
+    "chinese_names": chinese_names.KEYWORDS,
+    "names": names.KEYWORDS,
+}
+_READERS = (*_SIGNS, *(reader for _, readers in _SHAPES for reader in readers), *_KEYWORDS)
+_MARGIN = 96
+_MARGINS = {"homes": 160, "names": 128}
+_TOKEN = re.compile(r"[!-~]*+")
+
+_SIMPLE = dict(zip(string.ascii_letters + string.digits, string.ascii_lowercase * 2 + "0" * 10, strict=True))
+_FOLD = "".join(_SIMPLE.get(chr(code), " ") for code in range(256)).encode()
 
 
-def _passages(screen: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
+def _fold(text: str) -> bytes:
+    """A byte per character: a small letter, 0 for any digit, or a space. A keyword can so ask for a word's edge."""
+    return text.encode("ascii", "replace").translate(_FOLD)
+
+
+_ALL = [
+    (word, reader, regex.compile(check))
+    for reader, groups in _KEYWORDS.items()
+    for check, words in groups.items()
+    for word in words
+]
+_HAN = [entry for entry in _ALL if max(entry[0]) >= "\u3400"]
+_LATIN = [entry for entry in _ALL if max(entry[0]) < "\u3400"]
+_FIND_HAN = AhoCorasick([word for word, _, _ in _HAN])
+_FIND_LATIN = BytesAhoCorasick([_fold(word) for word, _, _ in _LATIN], implementation=Implementation.DFA)
+
+
+def _keyword_hits(text: str) -> dict[str, list[tuple[int, int]]]:
+    padded = f" {text} "
+    latin = _FIND_LATIN.find_matches_as_indexes(_fold(padded), overlapping=True)
+    han = [] if text.isascii() else _FIND_HAN.find_matches_as_indexes(padded, overlapping=True)
+    hits = defaultdict(list)
+    for entries, matches in ((_LATIN, latin), (_HAN, han)):
+        for index, start, end in matches:
+            _, reader, check = entries[index]
+            if check.match(padded, start):
+                hits[reader].append((start, end))
+    return hits
+
+
+def _around(hits: Iterable[tuple[int, int]], text: str, margin: int) -> Iterator[tuple[int, int]]:
     start = end = 0
-    for hit in screen.finditer(text):
-        if hit.start() - _MARGIN > end:
+    for first, last in hits:
+        if first - margin > end:
             if end:
                 yield start, end
-            start = hit.start() - _MARGIN
-        end = hit.end() + _MARGIN
+            start = first - margin
+        # A key may be longer than any margin.
+        if last + margin > end and (token := _TOKEN.match(text, last + margin)):
+            end = token.end()
     if end:
         yield start, end
 
 
-def _analyze(label: str, passage: str, offset: int) -> Iterator[Span]:
-    from dedup_spark.stages.pii.recognizers import RECOGNIZERS
-
-    for result in RECOGNIZERS[label].analyze(passage, [label]):
-        yield Span(
-            result.start + offset, result.end + offset, label, result.recognition_metadata["value"], result.score
-        )
-
-
-def _read(text: str, field: str) -> Iterator[Span]:
-    if "@" in text or "=" in text:
-        yield from _analyze("SECRET", text, 0)
-    if "@" in text:
-        yield from _analyze("EMAIL", text, 0)
-    for screen, labels in _SCREENS:
-        for start, end in _passages(screen, text):
-            lead = "" if start else f"{field}: "
-            passage = lead + text[start:end]
-            for label in labels:
-                yield from (span for span in _analyze(label, passage, start - len(lead)) if span.start >= 0)
-
-
-def recognise(text: str, field: str) -> list[Span]:
-    """Every value in a view's text. The field's name is read as if it introduced the text."""
-    found: list[Span] = []
-    # Values side by side pass for a row of figures, until one of them is out of the way.
-    for _ in range(_READINGS):
-        spans = list(_read(text, field))
-        found += spans
-        pieces, done = [], 0
-        for span in disjoint(spans):
-            pieces += [text[done : span.start], MASKED * (span.end - span.start)]
-            done = span.end
-        text = "".join([*pieces, text[done:]])
-        if not (spans and _FIGURE_BESIDE.search(text)):
-            break
-    return found
+def passages(text: str, screened: bool) -> Iterator[tuple[str, int, int]]:
+    """Who is to read which range."""
+    if not screened:
+        yield from ((reader, 0, len(text)) for reader in _READERS)
+        return
+    for reader, signs in _SIGNS.items():
+        if any(sign in text for sign in signs):
+            yield reader, 0, len(text)
+    figures = text.replace("\u00a0", " ").encode("ascii", "replace").translate(_ZEROS)
+    for shape, readers in _SHAPES:
+        for start, end in _around((hit.span() for hit in shape.finditer(figures)), text, _MARGIN):
+            yield from ((reader, start, end) for reader in readers)
+    for reader, hits in _keyword_hits(text).items():
+        yield from ((reader, *passage) for passage in _around(sorted(hits), text, _MARGINS.get(reader, _MARGIN)))

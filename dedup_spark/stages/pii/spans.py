@@ -1,7 +1,18 @@
 """A found value, and how overlapping ones are settled."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from typing import NamedTuple
+
+RISK_LEVELS = {
+    **dict.fromkeys(("CN_ID", "SSN", "PASSPORT", "DRIVER_LICENSE", "CARD", "IBAN", "BANK_ACCOUNT"), 5),
+    **dict.fromkeys(("PHONE", "SECRET", "PERSON", "EMPLOYER", "ADDRESS"), 4),
+    **dict.fromkeys(("EMAIL", "BIRTHDAY"), 3),
+    "IP": 2,
+}
+"""Every type, with the harm that its leak can do."""
+WEAK = 0.3
+"""The score of what is personal only beside a name or another detail."""
 
 
 class Span(NamedTuple):
@@ -12,6 +23,25 @@ class Span(NamedTuple):
     label: str
     value: str
     score: float = 1.0
+
+    def shifted(self, offset: int) -> "Span":
+        return Span(self.start + offset, self.end + offset, self.label, self.value, self.score)
+
+
+class Reach:
+    """The text that lies within a margin of some ranges."""
+
+    def __init__(self, ranges: Iterable[tuple[int, int]], margin: int = 0) -> None:
+        self.ranges: list[tuple[int, int]] = []
+        for start, end in sorted(ranges):
+            if self.ranges and start - margin <= self.ranges[-1][1]:
+                self.ranges[-1] = self.ranges[-1][0], max(self.ranges[-1][1], end + margin)
+            else:
+                self.ranges.append((max(0, start - margin), end + margin))
+
+    def touches(self, span: Span) -> bool:
+        before = bisect_left(self.ranges, (span.end, 0))
+        return before > 0 and self.ranges[before - 1][1] > span.start
 
 
 def disjoint(spans: Iterable[Span]) -> list[Span]:

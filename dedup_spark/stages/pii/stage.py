@@ -1,22 +1,49 @@
 """The `pii` stage: find values, find their other mentions, and write placeholders."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
 
+from dedup_spark import hub
+from dedup_spark.config import Config
 from dedup_spark.stages.editor import Edit, Editor, Finding, Part
-from dedup_spark.stages.pii.addresses import emails, secrets
+from dedup_spark.stages.pii import ner
+from dedup_spark.stages.pii.literals import quote_numbers
 from dedup_spark.stages.pii.mentions import Mentions
-from dedup_spark.stages.pii.placeholders import Placeholders, quote_json_numbers
-from dedup_spark.stages.pii.screen import recognise
-from dedup_spark.stages.pii.spans import Span, disjoint
+from dedup_spark.stages.pii.patterns import addresses, keys
+from dedup_spark.stages.pii.placeholders import Placeholders, Strategies
+from dedup_spark.stages.pii.reader import Reader
+from dedup_spark.stages.pii.spans import RISK_LEVELS, Span, disjoint
 from dedup_spark.stages.pii.view import View
 
-# An address or a secret needs an @ or an =, in the open or in one of the disguises that a view undoes.
-_WORTH_SCRUBBING = re.compile(r"[@=%\\＠＝﹫&\[(]")
+# An address or a secret needs an @, an = or a key's length, in the open or in one of the disguises that a view undoes.
+_WORTH_SCRUBBING = re.compile(r"[@=%\\＠＝﹫&\[(]|[\w-]{15}")
+_READINGS = 6
 
 
 class Pii(Editor):
     name = "pii"
+
+    def __init__(self, config: Config, screened: bool = True) -> None:
+        """Unless `screened`, every recogniser and the model read all the text."""
+        super().__init__(config)
+        self._screened = screened
+        self._revision: str | None = None
+
+    @cached_property
+    def _strategies(self) -> Strategies:
+        """Made on the driver, so that the key travels with the stage and the executors need no environment."""
+        return Strategies.of(self.config.pii)
+
+    def prepare(self) -> dict[str, Any]:
+        settings = self.config.pii
+        facts = {"risk_levels": dict(RISK_LEVELS), "strategies": dict(self._strategies.by_type)}
+        if settings.names == "none":
+            return facts
+        folder, self._revision = hub.locate(ner.SETTING, settings.ner_model)
+        ner.person_labels(folder)
+        return facts | {"model": settings.ner_model, "revision": self._revision}
 
     def reads(self, path: tuple[str, ...]) -> bool:
         dotted = ".".join(path) + "."
@@ -26,35 +53,64 @@ class Pii(Editor):
         return [Finding(edits, ["pii_masked"] if edits else []) for edits in map(self._edits, documents)]
 
     def scrub(self, label: str) -> str:
-        if not _WORTH_SCRUBBING.search(label):
-            return label
-        pieces, done = [], 0
-        for edit in self._edits([Part(("id",), label)]):
-            pieces += [label[done : edit.start], edit.replacement]
-            done = edit.end
-        return "".join(pieces) + label[done:]
+        return _apply(label, self._edits([Part(("id",), label)])) if _WORTH_SCRUBBING.search(label) else label
 
     def _find(self, path: tuple[str, ...], text: str) -> list[Span]:
-        column = path[0] if len(path) == 1 and path[0] != self.config.input.text_column else ""
+        settings, columns = self.config.pii, self.config.input
+        field = "" if path == (columns.text_column,) else " ".join(path)
         # The numbers in ids and links are what rows are joined by, and are rarely anyone's own.
-        if column.lower() in ("id", "url") or column == self.config.input.id_column:
-            return [*secrets(text), *emails(text)]
-        return recognise(text, " ".join(path))
+        if len(path) == 1 and (field.lower() in ("id", "url") or field == columns.id_column):
+            return [*addresses.secrets(text), *addresses.emails(text), *keys.shaped(text)]
+        return Reader(settings.names, (settings.ner_model, self._revision), self._screened).read(text, field)
+
+    def _spans(self, parts: Sequence[Part]) -> list[list[Span]]:
+        """The spans of each part, by its own offsets.
+
+        Masking changes what stands beside what, so the rest is read again until a second run would find nothing.
+        """
+        views = [View.of(part.text) for part in parts]
+        masked: list[list[Span]] = [[] for _ in parts]
+        changed: Sequence[int] = range(len(parts))
+        for _ in range(_READINGS):
+            found = {index: self._find(parts[index].path, views[index].text) for index in changed}
+            if not any(found.values()):
+                break
+            mentions = Mentions(
+                (views[index].text[span.start : span.end], span) for index, spans in found.items() for span in spans
+            )
+            changed = []
+            for index, view in enumerate(views):
+                if spans := disjoint([*map(mentions.known, found.get(index, ())), *mentions.find(view.text)]):
+                    masked[index] += map(view.locate, spans)
+                    views[index] = view.without(spans)
+                    changed.append(index)
+        return masked
 
     def _edits(self, parts: Sequence[Part]) -> list[Edit]:
-        views = [View(part.text) for part in parts]
-        found = [self._find(part.path, view.text) for part, view in zip(parts, views, strict=True)]
-        if not any(found):
+        strategies, masked = self._strategies, self._spans(parts)
+        if not any(masked):
             return []
-        mentions = Mentions(
-            (view.text[span.start : span.end], span) for view, spans in zip(views, found, strict=True) for span in spans
-        )
-        placeholders = Placeholders(self.config.pii.strategy, (part.text for part in parts))
+        placeholders = Placeholders(strategies, (part.text for part in parts))
         edits: list[Edit] = []
-        for index, (part, view, spans) in enumerate(zip(parts, views, found, strict=True)):
+        for index, (part, spans) in enumerate(zip(parts, masked, strict=True)):
             masks = [
-                Edit(index, *view.locate(span.start, span.end), placeholders.of(span.label, span.value), span.label)
-                for span in disjoint([*spans, *mentions.find(view.text)])
+                Edit(index, span.start, span.end, placeholders.of(span.label, span.value), span.label)
+                for span in disjoint(spans)
             ]
-            edits += quote_json_numbers(part.text, masks)
+            edits += quote_numbers(part.text, masks)
         return edits
+
+
+def _apply(text: str, edits: Iterable[Edit]) -> str:
+    pieces, done = [], 0
+    for edit in edits:
+        pieces += [text[done : edit.start], edit.replacement]
+        done = edit.end
+    return "".join(pieces) + text[done:]
+
+
+def mask(text: str, config: Config | None = None) -> str:
+    """The text as the `pii` stage would leave it, without Spark: for prompts and logs."""
+    config = config or Config()
+    (finding,) = Pii(config).examine([[Part((config.input.text_column,), text)]])
+    return _apply(text, finding.edits)

@@ -2,8 +2,10 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 
 from dedup_spark.stages.pii.placeholders import PLACEHOLDER
+from dedup_spark.stages.pii.spans import Span
 
 MASKED = "\0"
 """Stands for a placeholder. Nothing matches it, so the `PHONE` of `<PHONE_1>` is no cue to a second run."""
@@ -46,32 +48,51 @@ def _plain(disguise: str) -> str:
     return MASKED
 
 
+def _disguises(text: str) -> Iterator[tuple[int, int, str]]:
+    done = 0
+    for suspect in _SUSPECT.finditer(text):
+        at = suspect.start()
+        if at >= done and (match := (at > done and _DISGUISE.match(text, at - 1)) or _DISGUISE.match(text, at)):
+            done = match.end()
+            yield match.start(), done, _plain(match[0])
+
+
+def blanked(text: str, spans: Iterable[Span]) -> str:
+    """The text at its own length, with nothing to read in these disjoint spans."""
+    return View(text, ((span.start, span.end, MASKED * (span.end - span.start)) for span in spans)).text
+
+
 class View:
     """An escape is one character here, so no span can start or end inside it."""
 
-    def __init__(self, original: str) -> None:
+    def __init__(self, source: str, changes: Iterable[tuple[int, int, str]], parent: "View | None" = None) -> None:
         pieces: list[str] = []
-        self._here, self._there = [0], [0]
+        self._here, self._there, self._parent = [0], [0], parent
         done = lost = 0
-        for suspect in _SUSPECT.finditer(original):
-            at = suspect.start()
-            if at < done:
-                continue
-            match = (at > done and _DISGUISE.match(original, at - 1)) or _DISGUISE.match(original, at)
-            if match:
-                start, end = match.span()
-                plain = _plain(match[0])
-                pieces += original[done:start], plain
-                done = end
-                if len(plain) != end - start:
-                    self._here += start - lost, start - lost + len(plain)
-                    self._there += start, end
-                    lost += end - start - len(plain)
-        self.text = "".join([*pieces, original[done:]])
+        for start, end, plain in changes:
+            pieces += source[done:start], plain
+            done = end
+            if len(plain) != end - start:
+                self._here += start - lost, start - lost + len(plain)
+                self._there += start, end
+                lost += end - start - len(plain)
+        self.text = "".join([*pieces, source[done:]])
         self._here.append(len(self.text))
-        self._there.append(len(original))
+        self._there.append(len(source))
 
-    def locate(self, start: int, end: int) -> tuple[int, int]:
+    @staticmethod
+    def of(original: str) -> "View":
+        return View(original, _disguises(original))
+
+    def without(self, spans: Iterable[Span]) -> "View":
+        """The view that the original would give with placeholders in these disjoint spans."""
+        return View(self.text, ((span.start, span.end, MASKED) for span in spans), self)
+
+    def locate(self, span: Span) -> Span:
         """Where a span of the view lies in the original."""
-        before, after = bisect_right(self._here, start) - 1, bisect_left(self._here, end)
-        return self._there[before] + start - self._here[before], self._there[after] + end - self._here[after]
+        before, after = bisect_right(self._here, span.start) - 1, bisect_left(self._here, span.end)
+        span = span._replace(
+            start=self._there[before] + span.start - self._here[before],
+            end=self._there[after] + span.end - self._here[after],
+        )
+        return self._parent.locate(span) if self._parent else span

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from presidio_analyzer import EntityRecognizer, RecognizerResult
 
-from dedup_spark.stages.pii.cues import cue, listed
+from dedup_spark.stages.pii.cues import cue, listed, may_introduce
 from dedup_spark.stages.pii.spans import Span
 
 GAP = r"[ \u00a0-]"
@@ -30,8 +30,8 @@ class Recognizer(EntityRecognizer):
 
     label: ClassVar[str]
 
-    def __init__(self) -> None:
-        super().__init__(supported_entities=[self.label])
+    def __init__(self, *labels: str) -> None:
+        super().__init__(supported_entities=list(labels or [self.label]))
 
     def load(self) -> None:
         """Presidio's hook for a model; patterns need none."""
@@ -43,6 +43,12 @@ class Recognizer(EntityRecognizer):
         return [
             RecognizerResult(span.label, span.start, span.end, span.score, recognition_metadata={"value": span.value})
             for span in self.find(text)
+        ]
+
+    def spans(self, text: str) -> list[Span]:
+        return [
+            Span(result.start, result.end, result.entity_type, result.recognition_metadata["value"], result.score)
+            for result in self.analyze(text, self.supported_entities)
         ]
 
 
@@ -69,9 +75,15 @@ class NumberRecognizer(Recognizer):
         """Whether a valid number that nothing introduces stands where chance explains it better."""
         return False
 
+    def is_public(self, text: str, start: int, end: int) -> bool:
+        """Whether the number is of this type, but no person's."""
+        return False
+
     def find(self, text: str) -> Iterator[Span]:
         proven = dict(self._proven(text))
-        candidates = {match.start(): match.end() for match in self.loose.finditer(text)} | proven
+        loose = self.loose.finditer(text) if may_introduce(self.label, text) else ()
+        cued_ends = {match.start(): match.end() for match in loose}
+        candidates = cued_ends | proven
         last_end, last_cued = -1, False
         for start, end in sorted(candidates.items()):
             if start < last_end and start not in proven:
@@ -79,6 +91,10 @@ class NumberRecognizer(Recognizer):
             said, in_list = cue(text, start, end), listed(text, last_end, start)
             cued = self.introduced(said, text[start:end]) or (in_list and last_cued and not said)
             stands = start in proven and said not in self.vetoes
+            if self.is_public(text, start, end):
+                continue
+            if cued and start in proven and re.fullmatch(r"[ .-]\d\d", text[end : cued_ends.get(start, end)]):
+                end += 3
             if cued or (stands and (in_list or not self.looks_like_data(text, start, end))):
                 last_end, last_cued = end, cued
                 yield Span(start, end, self.label, self.value(text[start:end]), 0.9 if cued else 0.6)

@@ -13,9 +13,14 @@ _CHINESE_MOBILE = (
     rf"(?:(?:00)?86{GAP}?)?1[3-9]\d(?:(?:{GAP}?\d{{4}}){{2}}|\d{GAP}\d{{3}}{GAP}\d{{4}}|(?:\.\d{{4}}){{2}})"
 )
 # Spaces alone are not enough here, as they also part the columns of a table.
-_AMERICAN = rf"(?:1[ .-]?)?(?:\([2-9]\d\d\){GAP}?\d{{3}}[ .-]?|[2-9]\d\d(?:[ /-]\d{{3}}-|\.\d{{3}}\.))\d{{4}}"
+_AMERICAN = rf"(?:(?:00)?1[ .-]?)?(?:\([2-9]\d\d\){GAP}?\d{{3}}[ .-]?|[2-9]\d\d(?:[ /-]\d{{3}}-|\.\d{{3}}\.))\d{{4}}"
 _NATIONAL = rf"(?:\(0\d{{1,4}}\){GAP}?|0\d{{1,4}}{GAP}{{1,2}})\d{{3,4}}{GAP}?\d{{3,4}}"
-_FRENCH = r"0[1-9](?:(?: \d\d){4}|(?:\.\d\d){4})"
+_EUROPEAN = r"0[1-9](?:(?: \d\d){4}|(?:\.\d\d){4}|\d? \d{3} \d\d \d\d|\d\d(?: \d{3})?(?: \d\d){2,3})"
+_REGIONS = ("CN", "GB", "FR", "AU", "CH", "BE", "SE")
+_HELP_LINE = re.compile(
+    r"(?i:(?:hot|help|life)line[ ,:]{1,2}(?:at |on |call |is )?|(?:热线|专线|(?:使馆|领馆|领事|领保|举报)\w{0,12}电话)"
+    r"(?:电话|号码|\(24小时\))?[:为是 ]{0,2})(?:[\d()+ -]{5,24}[、或])?(?:\(|\(86\))?\Z"
+)
 _CERTAIN = re.compile(f"(?:{_CHINESE_MOBILE}|{_AMERICAN}){_EXTENSION}")
 _DATE = r"(?:(?:19|20)\d\d([-.])[01]?\d\1[0-3]?\d|[0-3]?\d([-.])[0-3]?\d\2(?:19|20)\d\d|(?:19|20)\d\d-(?:19|20)\d\d)"
 
@@ -31,7 +36,7 @@ class Phone(NumberRecognizer):
     label = "PHONE"
     layout = re.compile(
         rf"(?=[0-9(+]){START}(?:{_INTERNATIONAL}|{_CHINESE_MOBILE}"
-        rf"|(?<!\d-)(?:{_AMERICAN}|{_NATIONAL}|{_FRENCH})(?!-\d{{5}})){_EXTENSION}{END}",
+        rf"|(?<!\d-)(?:{_AMERICAN}|{_NATIONAL}|(?<!\d ){_EUROPEAN})(?!-\d{{5}})){_EXTENSION}{END}",
         re.ASCII,
     )
     loose = re.compile(
@@ -51,15 +56,20 @@ class Phone(NumberRecognizer):
             possible = phonenumbers.is_possible_number_with_reason(number) == phonenumbers.ValidationResult.IS_POSSIBLE
             return possible and (len(digits(written)) > 10 or phonenumbers.is_valid_number(number))
         return written.lstrip("(").startswith("0") and any(
-            phonenumbers.is_valid_number(_parse(written, region)) for region in ("CN", "GB", "FR")
+            phonenumbers.is_valid_number(_parse(written, region)) for region in _REGIONS
         )
+
+    def is_public(self, text: str, start: int, end: int) -> bool:
+        """A help line is published so that it is found. A mobile number may still be someone's own."""
+        before = text[max(0, start - 48) : start]
+        return bool(_HELP_LINE.search(before)) and not re.search(_CHINESE_MOBILE, text[start:end])
 
     def looks_like_data(self, text: str, start: int, end: int) -> bool:
         """A row of figures can hold any layout that is made of digits and spaces alone."""
         if not re.fullmatch(r"\d+(?: +\d+)+", text[start:end]):
             return False
-        follows_figure = re.search(r"\s[\d.,]*\d +\Z", text[max(0, start - 24) : start])
-        return bool(follows_figure or (text[start] == "0" and re.match(r" \d", text[end : end + 2])))
+        follows_figure = re.search(r"\s(?:[\d.,]*\d|[0-9a-f]{2} [0-9a-f]{2}) +\Z", text[max(0, start - 24) : start])
+        return bool(follows_figure or (text[start] == "0" and re.match(r" +(?:\d|[a-f]\d)", text[end : end + 4])))
 
     def value(self, written: str) -> str:
         """The national number, so that spellings with and without the country's code are one value."""

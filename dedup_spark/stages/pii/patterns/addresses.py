@@ -1,4 +1,7 @@
-"""E-mail addresses and the secrets in URLs. Free of Presidio, since the ledger's labels need these alone."""
+"""E-mail addresses and the secrets in URLs.
+
+Presidio's own recogniser swallows Han characters, slows down on runs of dots and fetches the list of public suffixes.
+"""
 
 import re
 from collections.abc import Iterator

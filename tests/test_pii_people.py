@@ -1,0 +1,164 @@
+"""Names, addresses, birthdays and employers, with the real model."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from test_pii import mask_row
+
+from dedup_spark import hub
+from dedup_spark.config import Config
+from dedup_spark.errors import DedupSparkError, UsageError
+from dedup_spark.stages.editor import Part
+from dedup_spark.stages.pii import Pii, mask, ner
+
+
+def config(**pii) -> Config:
+    return Config(pii=pii)
+
+
+VALUES = [
+    ("My name is {} and I need help.", "Oluwaseun van der Berg", "PERSON"),
+    ("hi, my name is {} and i need help", "john smith", "PERSON"),
+    ("Hello, this is Dr. {}.", "Priya Raman", "PERSON"),
+    ("Name: {}\nRoom: 4", "José Álvarez", "PERSON"),
+    ("Best regards,\n{}", "Tom O'Neill", "PERSON"),
+    ("Ask my wife {} about it.", "Helen", "PERSON"),
+    ("我叫{}，请多关照。", "欧阳娜", "PERSON"),
+    ("联系人：{}先生", "王建国", "PERSON"),
+    ("I live at {}. It is quiet.", "42 Elm Street, Apt 3B, Springfield, IL 62704", "ADDRESS"),
+    ("Ship to:\n{}\nThanks for your order", "17 Mill Lane\nLeeds\nLS1 4AB", "ADDRESS"),
+    ("We moved to {} last year.", "Hauptstraße 12, 10115 Berlin", "ADDRESS"),
+    ("Address: {}", "8 rue de la Paix, 75002 Paris", "ADDRESS"),
+    ("Replies go to {}.", "P.O. Box 318, Salem, OR 97301", "ADDRESS"),
+    ("他家住{}，离单位很近。", "成都市武侯区人民南路四段27号3栋2单元501室", "ADDRESS"),
+    ("请寄到{}。", "上海市浦东新区张杨路５００弄３号", "ADDRESS"),
+    ("I was born on {} in Ohio.", "March 3rd, 1985", "BIRTHDAY"),
+    ("DOB: {}", "03/07/1985", "BIRTHDAY"),
+    ("出生日期：{}。", "1985年3月7日", "BIRTHDAY"),
+    ("I work at {} as a nurse.", "Mercy General Hospital", "EMPLOYER"),
+    ("工作单位：{}，已婚", "杭州云帆科技有限公司", "EMPLOYER"),
+]
+
+
+@pytest.mark.parametrize(("frame", "value", "label"), VALUES)
+def test_what_is_given_as_someones_own_is_masked_whole(frame, value, label):
+    assert mask(frame.format(value)) == frame.format(f"<{label}_1>")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "President Barack Obama met Angela Merkel at 1600 Pennsylvania Avenue, Washington, DC 20500.",
+        "Lincoln was born on February 12, 1809. The tower at 725 Fifth Avenue was sold.",
+        "“My name is Joe Biden,” he began. " + "Biden spoke for an hour, and the hall was full. " * 10,
+        "Call the crisis hotline at 1-800-555-0199.",
+        "I'm Catholic, and I am Sorry. Name: Ethernet Controller",
+        "The address is 0x1000, at 100 Hz. In 2016 Wall Street fell.",
+        "国家主席习近平在北京会见了普京。鲁迅1881年9月25日出生。我是中国人，他叫大家安静。",
+    ],
+)
+def test_public_knowledge_stays(text):
+    assert mask(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Written by Ann Lee <a@x.org>", "Written by <PERSON_1> <<EMAIL_1>>"),
+        ("Intel Corporation <a@x.org>", "Intel Corporation <<EMAIL_1>>"),
+        ("Maria Santos is away. Call her on 555 0132.", "<PERSON_1> is away. Call her on <PHONE_1>."),
+        ("Trump won Ohio. Send tips to a@x.org.", "Trump won Ohio. Send tips to <EMAIL_1>."),
+        ("Tell President Biden at a@x.org.", "Tell President Biden at <EMAIL_1>."),
+        ("Maria Santos works at Acme Corp.", "<PERSON_1> works at <EMPLOYER_1>."),
+        ("Maria Santos, born 4 May 1990, SSN 536-90-4399", "<PERSON_1>, born <BIRTHDAY_1>, SSN <SSN_1>"),
+        ("张伟 13812345678 北京市朝阳区建国路88号", "<PERSON_1> <PHONE_1> <ADDRESS_1>"),
+        ("李小红，32岁，电话13812345678。李小红已到。", "<PERSON_1>，32岁，电话<PHONE_1>。<PERSON_1>已到。"),
+    ],
+)
+def test_a_name_is_private_beside_its_owners_details(text, expected):
+    assert mask(text) == expected
+
+
+def test_every_mention_of_a_name_is_masked_and_two_people_stay_two():
+    row = {
+        "text": "Mark Jones <a@x.org>, Eve Stone <b@x.org>. Mark the date: Eve and Mr. Jones see Jones Beach.",
+        "title": "MARK JONES",
+    }
+    assert mask_row(row) == {
+        "text": "<PERSON_1> <<EMAIL_1>>, <PERSON_2> <<EMAIL_2>>. "
+        "Mark the date: <PERSON_2> and Mr. <PERSON_1> see Jones Beach.",
+        "title": "<PERSON_1>",
+    }
+
+
+def test_all_masks_public_people_too_however_far_into_the_text():
+    filler = "The talks went on. " * 40
+    assert (
+        mask(filler + "Then Angela Merkel left Berlin.", config(names="all")) == filler + "Then <PERSON_1> left Berlin."
+    )
+    assert mask("昨天，江泽民会见了克林顿。", config(names="all")) == "昨天，<PERSON_1>会见了<PERSON_2>。"
+
+
+def test_none_keeps_names_and_needs_no_model():
+    nameless = config(names="none", ner_model="no/such-model")
+    assert "model" not in Pii(nameless).prepare()
+    assert (
+        mask("My name is Ann Lee <a@x.org>，我叫王建国。", nameless) == "My name is Ann Lee <<EMAIL_1>>，我叫王建国。"
+    )
+
+
+def test_the_screen_loses_none_of_the_values():
+    unscreened = Pii(Config(), screened=False)
+    for frame, value, label in VALUES:
+        assert mask_row({"text": frame.format(value)}, unscreened) == {"text": frame.format(f"<{label}_1>")}
+
+
+def test_a_verdict_does_not_depend_on_the_batch():
+    editor, documents = Pii(Config()), [[Part(("text",), frame.format(value))] for frame, value, _ in VALUES]
+    together = editor.examine(documents)
+    ner.shared(Config().pii.ner_model, None).people.cache_clear()
+    assert together[::-1] == [editor.examine([document])[0] for document in documents[::-1]]
+
+
+PIECES = st.sampled_from([frame.format(value) for frame, value, _ in VALUES] + ["a@x.org", "Ann Lee", "13812345678"])
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(PIECES, st.sampled_from([" ", "\n", ", ", '"'])), max_size=4))
+def test_a_second_run_changes_nothing_and_json_survives(pairs):
+    text = "".join(piece + gap for piece, gap in pairs)
+    assert mask(mask(text)) == mask(text)
+    assert list(json.loads(mask(json.dumps({"note": text})))) == ["note"]
+
+
+def test_neither_preparing_nor_a_plain_text_loads_the_model():
+    script = (
+        "import sys; from dedup_spark.config import Config; from dedup_spark.stages.pii import Pii, mask;"
+        "print(Pii(Config()).prepare()['model'], mask('Obama spoke.'), 'torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == (
+        "dslim/distilbert-NER Obama spoke. False\n"
+    )
+
+
+def test_a_model_that_cannot_find_names_is_refused(tmp_path):
+    with pytest.raises(UsageError, match=r"pii\.ner_model.*has no config\.json"):
+        Pii(config(ner_model=str(tmp_path))).prepare()
+    with pytest.raises(UsageError, match="no PER or PERSON label"):
+        Pii(config(ner_model=Config().toxicity.model)).prepare()
+
+
+def test_a_damaged_model_stops_the_run(tmp_path):
+    for file in hub.locate(ner.SETTING, Config().pii.ner_model)[0].glob("*.*"):
+        (shutil.copy if file.name == "config.json" else lambda source, link: link.symlink_to(source))(
+            file, tmp_path / file.name
+        )
+    swapped = (tmp_path / "config.json").read_text().replace("PER", "?").replace("LOC", "PER").replace("?", "LOC")
+    (tmp_path / "config.json").write_text(swapped)
+    with pytest.raises(DedupSparkError, match="known sentence"):
+        mask("Dear Maria Santos,", config(ner_model=str(tmp_path)))
