@@ -131,6 +131,7 @@ def test_a_value_is_masked_whole_and_nothing_beside_it(frame, value, label):
         "https://example.org/status/4111111111111111?page=2&key=name&token=${TOKEN}",
         "0000: 02 10 00 00 00 00 41 07 01 23 45 67 89 10 11 12\nrx_bytes: 13812345678",
         "The current account 1986-1987 fell; token = read_token_from_file_2(path); sk-learn-is-not-a-key-at-all",
+        "https://example.org/archives/list/dev@example.org/thread/1 and 2002:3::2",
         "订单号：13812345678",
         "a lone \ud800 surrogate",
         "",

@@ -11,6 +11,7 @@ from dedup_spark.stages.pii.patterns.words import (
     CAPITALISED,
     COMMON,
     EVERYDAY,
+    ROLES,
     WORD_END,
     WORD_START,
     any_of,
@@ -23,9 +24,10 @@ _NUMBERS = ("PHONE", "CARD", "CN_ID", "SSN", "BANK_ACCOUNT")
 _WORDS = ("PERSON", "EMPLOYER", "ADDRESS", "BIRTHDAY")
 _WHOLE_WORDS = regex.compile(rf"(?=\p{{Han}})|{WORD_START}"), regex.compile(rf"(?<=\p{{Han}})|{WORD_END}")
 # One word of a name also turns up in code, in other people's names and in those of places.
+_IN_CODE = regex.compile(r"(?<=\p{Ll}[./]|(?:class|def|import) )\p{Lu}|[A-Za-z]++(?:\(|\.[a-z]| =)")
 _OTHER_USE = regex.compile(
-    rf"(?<=\w\.|(?:class|def|import) |(?<![.!?\n] {{0,4}}|^)\b(?!{any_of(COMMON)}\b){CAPITALISED} )"
-    rf"|[\w-]++(?:\(|\.\w| =)|[\w-]+ (?!{any_of(COMMON)}\b)\p{{Lu}}\p{{Ll}}"
+    rf"(?<=(?<![.!?\n] {{0,4}}|^)\b(?!{any_of(COMMON | ROLES)}\b){CAPITALISED} )"
+    rf"|[\w-]+ (?!{any_of(COMMON)}\b)\p{{Lu}}\p{{Ll}}"
 )
 _AFTER_WORD = regex.compile(r"(?<=[\p{Ll},] |\b(?:Mrs?|Ms|Dr)\. )")
 # A manual's `user:password@host` must not cost it every use of the word.
@@ -61,8 +63,10 @@ class Mentions:
             elif span.label == "PERSON":
                 for spelling in (written, written.upper(), written.title(), *[written.lower()] * (" " in written)):
                     literals.setdefault(spelling, span)
-                for word in regex.split("[ ,]+", written.title() if written.islower() else written):
-                    if word != written and len(word) > 1 and word[0].isupper() and "." not in word:
+                for word in regex.split(
+                    "[ ,]+", written.title() if written.islower() or written.isupper() else written
+                ):
+                    if word != written and regex.fullmatch(r"\p{Lu}[^.]*\p{Ll}", word):
                         self._parts.setdefault(word, span)
                         if written.islower() and word.lower() not in EVERYDAY:
                             self._parts.setdefault(word.lower(), span)
@@ -82,6 +86,8 @@ class Mentions:
         if not (_WHOLE_WORDS[0].match(text, start) and _WHOLE_WORDS[1].match(text, end)):
             return False
         word = text[start:end]
+        if " " not in word and _IN_CODE.match(text, start):
+            return False
         if word in self._found_alone or word.islower():
             return True
         if (word.lower() in EVERYDAY or word.lower() in ordinary()) and not _AFTER_WORD.match(text, start):

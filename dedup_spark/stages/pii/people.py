@@ -1,6 +1,7 @@
 """Decides whose names are masked, and asks the model as seldom as it can: it reads a few KB a second."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +20,7 @@ _HAN = re.compile(r"[\u4e00-\u9fff]")
 _CHINESE_REACH = 200
 _PASSAGE = re.compile(r"(?s)\S.{0,600}(?:\Z|[.!?]\s|[。\n])|\S.{0,600}\s|\S{1,600}")
 # A scrap of the real context misleads the model, and with a fixed frame it reads each name only once.
-# The first frame suggests a person. A lone word that nothing introduces must pass for one without that help.
+# The first frame suggests a person. What is lone or uncapitalised, and not introduced, must do without that help.
 _LEADING_FRAME, _NEUTRAL_FRAME = "We spoke to ", "This is "
 
 
@@ -40,13 +41,14 @@ class People:
         candidates = {*introduced, *(name for detail in details for name in names.beside(blank, detail))}
         cued = {name.start for name in introduced}
         verdicts: dict[str, bool] = {}
-        for start, end, settled in sorted(candidates, key=lambda name: (not name.settled, name.start, name.end)):
+        for candidate in sorted(candidates, key=lambda name: (not name.settled, name.start, name.end)):
+            start, end, settled = candidate
             name = self.text[start:end]
             if verdicts.get(name):
                 continue
             if settled and not (start in cued and self._office_holders.issuperset(name.split())):
                 found = [Span(start, end, "PERSON", name, 0.7)]
-            elif name in verdicts or self._is_public(name) or self._is_ordinary(name):
+            elif name in verdicts or self._stays(name, names.is_loose(blank, candidate)):
                 continue
             else:
                 found = self._confirm(start, end, start in cued)
@@ -64,7 +66,7 @@ class People:
         name = self.text[start:end]
         # The model knows a name by its capitals.
         written = name.title() if (name.islower() or name.isupper()) and len(name.title()) == len(name) else name
-        frame = _LEADING_FRAME if introduced or " " in name else _NEUTRAL_FRAME
+        frame = _LEADING_FRAME if introduced or (" " in name and not name.islower()) else _NEUTRAL_FRAME
         found = [span for span in self._ask(f"{frame}{written}.", start - len(frame)) if span.end > start]
         if found and name.count(" ") > 1:
             start = max(start, found[0].start)
@@ -72,6 +74,13 @@ class People:
 
     def _ask(self, passage: str, offset: int) -> Iterator[Span]:
         return (span.shifted(offset) for span in self._recognizer.spans(passage))
+
+    def _stays(self, name: str, loose: bool) -> bool:
+        return self._is_public(name) or self._is_ordinary(name) or (loose and self._is_subject(name))
+
+    def _is_subject(self, name: str) -> bool:
+        """An article keeps calling its subject by surname, and may quote a letter or a relative."""
+        return len(self.text) > 2000 and self._capitalised[name.split()[-1]] >= 5
 
     def _is_public(self, name: str) -> bool:
         return name.split()[-1] in self._office_holders
@@ -91,6 +100,10 @@ class People:
     @cached_property
     def _office_holders(self) -> set[str]:
         return {word for match in names.PUBLIC.finditer(self.text) for word in match[1].split()}
+
+    @cached_property
+    def _capitalised(self) -> Counter[str]:
+        return Counter(re.findall(r"[A-Z]\w+", self.text))
 
     @cached_property
     def _lower_words(self) -> set[str]:

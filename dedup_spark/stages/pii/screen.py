@@ -59,7 +59,7 @@ _ALL = [
 ]
 _HAN = [entry for entry in _ALL if max(entry[0]) >= "\u3400"]
 _LATIN = [entry for entry in _ALL if max(entry[0]) < "\u3400"]
-_FIND_HAN = AhoCorasick([word for word, _, _ in _HAN])
+_FIND_HAN = AhoCorasick([word for word, _, _ in _HAN], implementation=Implementation.DFA)
 _FIND_LATIN = BytesAhoCorasick([_fold(word) for word, _, _ in _LATIN], implementation=Implementation.DFA)
 
 

@@ -28,7 +28,9 @@ _PERCENT = r"(?i:%(?:25)?(?:[2-7][0-9a-f]|0[9ad])|%[c-f][0-9a-f](?:%[89ab][0-9a-
 _WORDS = "|".join(re.escape(form) for form in _FORMS if len(form) > 1)
 _DISGUISE = re.compile(f"[{_CHARACTERS}]|{_ESCAPE}|{_PERCENT}|{_WORDS}|{PLACEHOLDER.pattern}")
 # A search for one class of characters is several times faster than for the alternatives above.
-_SUSPECT = re.compile(rf"[{_CHARACTERS}\\%&<\[(]")
+_SUSPECT = re.compile(rf"[{_CHARACTERS}\\%&<\[(](?<![\[(](?![adR]))")
+# Chinese text is full of these, and they need no bookkeeping, as each stands for one character.
+_FREQUENT = "：（）？．－—\u3000０１２３４５６７８９"
 
 
 def _plain(disguise: str) -> str:
@@ -82,6 +84,8 @@ class View:
 
     @staticmethod
     def of(original: str) -> "View":
+        for form in "" if original.isascii() else _FREQUENT:
+            original = original.replace(form, _FORMS[form])
         return View(original, _disguises(original))
 
     def without(self, spans: Iterable[Span]) -> "View":

@@ -41,6 +41,8 @@ _DOMAIN = re.compile(
     rf"|{_LABELS}(?:com|org|net|edu|[a-z]{{2}}))",
     re.IGNORECASE | re.ASCII,
 )
+# The address of a public list, or the login of a repository.
+_NO_MAILBOX = re.compile(r"(?:git\+ssh://|/archives/list/|Discussions-To: |List-(?:Post|Id): <?(?:mailto:)?)\Z")
 _FILE_ENDING = re.compile(
     r"(?:\.(?:png|jpe?g|gif|svg|webp|js|css|jsonl?|parquet|csv|txt|html?|pdf|eml|gz|zst|service|socket|ya?ml))+\Z",
     re.IGNORECASE,
@@ -69,4 +71,6 @@ def emails(text: str) -> Iterator[Span]:
         floor = at + 1
         if "." in domain and at not in hosts and mailbox not in ("", "git", "hg"):
             floor = at + len(domain)
-            yield Span(at - len(mailbox), floor, "EMAIL", (mailbox + domain).lower())
+            start = at - len(mailbox)
+            if not _NO_MAILBOX.search(text, max(0, start - 20), start):
+                yield Span(start, floor, "EMAIL", (mailbox + domain).lower())

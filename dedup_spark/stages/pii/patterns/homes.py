@@ -73,7 +73,8 @@ _ANY_WORD = r"(?!(?:in|on|at|to|of|and|the|a|he|she|we|i|is|was|test)\b)[\p{L}.'
 _BEFORE_UNIT = rf"{_NUMBERS}{_ANY_WORD}(?: {_ANY_WORD}){{0,5}}?(?: {_HOUSE})?(?=\.?[\s,>?]{{1,8}}{_HOME_UNIT}\.? ?#?\d)"
 _START = regex.compile(
     rf"{WORD_START}(?<![$€£#]|\d[.,:/-])(?=[^\d\n]{{0,48}}+\d|[Tt]he corner|(?i:us[sncg]))"
-    rf"(?:(?P<box>{_BOX})|(?P<street>{_CORNER}|{_BEFORE_UNIT}|{_STREET})|{_LINE}|{_UNIT}(?=,? \d))"
+    rf"(?:(?P<box>{_BOX}|(?={_HOME_UNIT}){_UNIT},? (?=\d)(?:{_STREET}|{_LINE}))"
+    rf"|(?P<street>{_CORNER}|{_BEFORE_UNIT}|{_STREET})|{_LINE}|{_UNIT}(?=,? \d))"
 )
 _GAP = r"(?P<gap>\.?(?:,? {0,2}\r?\n[\s>*?|#/,]{0,12}|, ?| {1,2}|))"
 _PIECE = regex.compile(

@@ -19,7 +19,11 @@ from dedup_spark.stages.pii.patterns.words import (
 )
 from dedup_spark.stages.pii.spans import Span
 
-_KIN = word_set("wife husband partner son daughter mother mom father dad brother sister friend boss neighbor neighbour")
+_KIN = word_set(
+    """aunt baby boss boyfriend brother child cousin dad daughter father fiance fiancee friend girlfriend granddaughter
+    grandfather grandma grandmother grandpa grandson husband kid landlord mom mother mum neighbor neighbour nephew niece
+    partner roommate sister son uncle wife"""
+)
 _PARTIES = word_set(
     """applicant beneficiary borrower cardholder client customer employee guardian guest holder passenger patient
     recipient student tenant"""
@@ -32,7 +36,8 @@ KEYWORDS = {
         *(f" {party} " for party in _PARTIES),
     ),
     r"(?i)name[\"'*]{0,2} ?[:=?]|(?<=(?:my|his|her|your|the|['’]s) (?:\w{1,8} ?)?)": ("name ",),
-    r".\w+ \w+,? (?:is )?\p{Lu}": tuple(f" my {kin} " for kin in _KIN),
+    r"(?<=\b[Mm]y(?: \w{2,8}){0,2}) \w+,? (?:\w{2,6} ){0,2}\p{Lu}": tuple(f" {kin} " for kin in _KIN),
+    r"(?<=\p{Ll} as(?: an?| my| the)?)": tuple(f" {party} " for party in _PARTIES),
     "": (" call me ", " calls me ", " works at ", " works for ", " is employed "),
 }
 
@@ -41,7 +46,7 @@ _OFFICE = (
     r"|Chancellor|King|Queen|Pope|Justice|Ambassador|Gen\.|Leader"
 )
 _WORD = (
-    r"(?:\p{Lu}\.(?: ?\p{Lu}\.){0,2}"
+    r"(?:\p{Lu}\.(?: ?\p{Lu}\.){0,2}|(?<=\p{Ll} )A(?= \p{Lu})"
     rf"|(?=\p{{Lu}})(?!{any_of(COMMON | ROLES)}(?![\w-])){CAPITALISED}{WORD_END}(?!@))"
 )
 _NAME = rf"{WORD_START}(?=\p{{Lu}}){_WORD}(?:(?: |(?<=\.))(?:{PARTICLE} ){{0,2}}{_WORD}){{0,4}}(?<!\p{{Lu}}\.)"
@@ -54,26 +59,36 @@ _KIND = rf"(?:first|last|full|given|family|middle|maiden|legal|real|sur|contact|
 _INTRODUCED = regex.compile(
     rf"\b(?i:(?P<own>my (?:{_KIND})?name(?: is|['’]s|\b[^.\n\0]{{0,80}}? (?:it|name) (?:to|as)| to))"
     rf"|(?P<field>(?:{_KIND}|(?<![\w.-] ?))name[\"'*]{{0,2}} ?[:=])"
-    rf"|(?P<theirs>(?:his|her|your) (?:{_KIND})?name (?:is|was))"
-    r"|the name\b[^.\n\0]{0,72}? (?:to|as)|your (?:\w{4,6} )?name ?\?(?:\s+\w{1,12}:)?|\w{2,12}['’]s name(?: is)?"
+    rf"|(?P<theirs>(?:his|her) (?:{_KIND})?name (?:is|was))"
+    rf"|(?P<yours>your (?:{_KIND})?name(?: is| ?\?(?:\s+\w{{1,12}}:)?))|\w{{2,12}}['’]s name(?: is)?"
+    r"|the name\b[^.\n\0]{0,72}? (?:to|as)|the name (?:on|for) [\w ]{2,24}(?:\?(?:\s+\w{1,12}:)?| is)"
     r"|(?<!if )(?:i['’]m|i am)(?!(?: \S{2,20}){0,2} \S{2,20}['’]s)|calls? me|named (?:him|her)"
     r"|(?:hi|hello|hey|morning)[,.!]? (?:this is|it['’]s)|this is(?=(?: \S{2,20}){1,3} (?:from|calling|speaking)\b)"
     rf"|dear|(?<![\w,\"“] ?)(?:hi|hello),?|{any_of(_FAREWELLS)},(?= ?\r?\n)|goes by"
     rf"|(?:{any_of(_PARTIES)}|attn|contact)[\"'*]{{0,2}}:|patient|customer|applicant"
-    rf"|my {any_of(_KIN)}(?:,(?![\"”])| is)?)[\s\"'*]{{1,4}}{_TITLE}"
-    rf"(?:(?P<name>{_NAME})|(?P<lower>\p{{Ll}}{{2,20}}\b(?: (?!{any_of(COMMON)}\b)\p{{Ll}}{{2,20}}\b)?))"
+    rf"|my (?:(?:great|little|big|older|younger|late|best) ){{0,2}}{any_of(_KIN)}"
+    rf"(?:,(?![\"”])| is| (?:is|was) (?:called|named))?)[\s\"'*]{{1,4}}{_TITLE}"
+    rf"(?:(?P<name>{_NAME})"
+    rf"|(?P<lower>\p{{Ll}}{{2,20}}\b(?: \p{{Ll}}\.(?= \p{{Ll}}{{2}}))?(?: (?!{any_of(COMMON)}\b)\p{{Ll}}{{2,20}}\b)?))"
 )
-_WORKS = regex.compile(r",? (?:who )?(?:works|is employed) (?:at|for|by) (?:the )?\p{Lu}")
+_AFTER_NAME = regex.compile(
+    r",? (?:who )?(?:works|is employed) (?:at|for|by) (?:the )?\p{Lu}"
+    rf"| as (?:an? |my |the )?{any_of(_PARTIES)}\b"
+)
+_SMALL_WORD = rf"(?!{any_of(COMMON)}\b)\p{{Ll}}{{2,20}}\b"
+_UNCASED = regex.compile(rf"(?m)^\W{{0,4}}({_SMALL_WORD}(?: \p{{Ll}}\.?)? {_SMALL_WORD})(?=[,\n]| <| lives )")
 _BEFORE_ADDRESS = regex.compile(r"[\"']?[,:]?\s{0,12}(?:[<(]|&lt;|at )?(?:mailto:)?")
 _SENTENCE_END = regex.compile(
     r"(?<=[\w\0)>])(?<!\b(?:\p{Lu}|(?i:mrs?|ms|dr|prof|st|jr|tel|no|inc|ltd)))[.!?][\"”’)]?\s|[。！？]"
 )
 _INVERTED = regex.compile(rf"{WORD_START}({_WORD}, {_WORD})\"? <\Z")
+_ACRONYM = regex.compile(r"\p{Lu}{3}")
 _AFTER_TITLE = regex.compile(rf"(?<=\b{any_of(TITLES)}\.? )")
 _AS_A_THING = regex.compile(r"(?<=\b(?:at|in|of|on|the|under) )")
 _SHORT_GAP = regex.compile(r"[^\n\0\p{Han}]{0,32}\n?\W{0,4}")
 # A quotation mark after a key or a bracket opens a string of JSON or code.
 _QUOTATION = regex.compile(r"(?r)(?:“|(?<=\n|[\w.][,.:]? |\" \()\"(?=\w))[^\"”\n]*\Z")
+_TO_DETAIL = regex.compile(r"(?i)(?:[^\0\n]{0,160}\b(?:he|him|his|she|her)\b)?[^\0\n]{0,40}\n?[^\0\n]{0,16}\0")
 _PRONOUN = regex.compile(r"(?i)\b(?:he|him|his|she|her)\b")
 
 
@@ -97,19 +112,18 @@ def _plain(name: str) -> bool:
 
 
 def introduced(text: str) -> Iterator[Candidate]:
-    """What is given as someone's name, or is said to work somewhere."""
+    """What is given as someone's name, or is followed by a job or a role."""
     for match in _INTRODUCED.finditer(text, overlapped=True):
         if match["name"] and _plain(match["name"]):
-            # A thing can have a name too, but is seldom "his" or "her".
-            yield Candidate(match.start("name"), match.end("name"), bool(match["own"] or match["theirs"]))
+            yield Candidate(match.start("name"), match.end("name"), bool(match["own"] or match["yours"]))
         elif match["lower"] and match["lower"].split()[0] not in COMMON:
             # Where the writer uses capitals, a small word is no name: "His name was added".
-            uncased = match["theirs"] and text.islower()
+            uncased = (match["theirs"] or match["yours"]) and text.islower()
             if match["own"] or uncased or (match["field"] and " " in match["lower"]):
                 yield Candidate(*match.span("lower"))
-    for works in _WORKS.finditer(text):
-        names = _names(text, max(0, works.start() - 48), works.start())
-        yield from (Candidate(*name.span()) for name in names if name.end() == works.start() and " " in name[0])
+    for cue in _AFTER_NAME.finditer(text):
+        names = _names(text, max(0, cue.start() - 48), cue.start())
+        yield from (Candidate(*name.span()) for name in names if name.end() == cue.start() and " " in name[0])
 
 
 def is_reported(text: str, start: int, end: int) -> bool:
@@ -133,7 +147,7 @@ def surroundings(text: str, detail: Span) -> tuple[int, int]:
 
 def _owns_mailbox(text: str, name: regex.Match[str], detail: Span) -> bool:
     words = name[0].lower().split()
-    if not (detail.label == "EMAIL" and 1 < len(words) < 5):
+    if not (detail.label == "EMAIL" and 1 < len(words) < 5) or _ACRONYM.search(name[0]):
         return False
     addressed = name.end() <= detail.start and _BEFORE_ADDRESS.fullmatch(text, name.end(), detail.start)
     return bool(addressed) or all(word in detail.value.partition("@")[0] for word in (words[0], words[-1]))
@@ -149,9 +163,16 @@ def _is_tied(text: str, name: regex.Match[str], detail: Span) -> bool:
     return bool(_SHORT_GAP.fullmatch(gap) or _PRONOUN.search(gap))
 
 
+def is_loose(text: str, name: Candidate) -> bool:
+    """Whether nothing leads from a name straight to a blanked detail."""
+    return not _TO_DETAIL.match(text, name.end)
+
+
 def beside(text: str, detail: Span) -> list[Candidate]:
     """What could be the name of a detail's owner. The details in `text` are blanked."""
     start, end = surroundings(text, detail)
+    if text[start:end].islower() and text[:1000].islower():
+        return [Candidate(*name.span(1)) for name in _UNCASED.finditer(text, start, detail.start)]
     names = [name for name in _names(text, start, end) if _plain(name[0]) and not name[0].isupper()]
     if owner := next((name for name in reversed(names) if _owns_mailbox(text, name, detail)), None):
         return [Candidate(owner.start(), owner.end(), True)]

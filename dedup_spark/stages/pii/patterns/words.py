@@ -38,7 +38,7 @@ COMMON = TITLES | word_set(
 ROLES = word_set(
     """ambassador chancellor chief columnist congressman congresswoman correspondent director editor engineer
     executive governor manager mayor minister officer president reporter representative secretary senator speaker
-    vice"""
+    vice sen rep gov gen rev"""
 )
 ORGANISATION = word_set(
     """ab ag agency association bank center centre co committee community company corp corporation council department

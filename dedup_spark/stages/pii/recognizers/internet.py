@@ -42,6 +42,9 @@ class Ip(Recognizer):
                 continue
             if not address.is_global or address.is_multicast or self._well_known.fullmatch(str(address)):
                 continue
+            # A 6to4 address is as public as the IPv4 address inside it.
+            if (inner := getattr(address, "sixtofour", None)) and not inner.is_global:
+                continue
             before = text[max(0, match.start() - 24) : match.start()]
             # Sections and versions count from one, so their numbers stay small.
             small = address.version == 4 and (max(address.packed) < 32 or max(address.packed[:3]) < 10)

@@ -18,7 +18,8 @@ _NATIONAL = rf"(?:\(0\d{{1,4}}\){GAP}?|0\d{{1,4}}{GAP}{{1,2}})\d{{3,4}}{GAP}?\d{
 _EUROPEAN = r"0[1-9](?:(?: \d\d){4}|(?:\.\d\d){4}|\d? \d{3} \d\d \d\d|\d\d(?: \d{3})?(?: \d\d){2,3})"
 _REGIONS = ("CN", "GB", "FR", "AU", "CH", "BE", "SE")
 _HELP_LINE = re.compile(
-    r"(?i:(?:hot|help|life)line[ ,:]{1,2}(?:at |on |call |is )?|(?:热线|专线|(?:使馆|领馆|领事|领保|举报)\w{0,12}电话)"
+    r"(?i:(?:hot|help|life)line[ ,:]{1,2}(?:at |on |call |is )?|(?:热线|专线|领事?馆"
+    r"|(?:使馆|领馆|领事|领保|举报|中心)\w{0,12}电话)"
     r"(?:电话|号码|\(24小时\))?[:为是 ]{0,2})(?:[\d()+ -]{5,24}[、或])?(?:\(|\(86\))?\Z"
 )
 _CERTAIN = re.compile(f"(?:{_CHINESE_MOBILE}|{_AMERICAN}){_EXTENSION}")
@@ -65,9 +66,9 @@ class Phone(NumberRecognizer):
         return bool(_HELP_LINE.search(before)) and not re.search(_CHINESE_MOBILE, text[start:end])
 
     def looks_like_data(self, text: str, start: int, end: int) -> bool:
-        """A row of figures can hold any layout that is made of digits and spaces alone."""
+        """A row of figures can hold any layout of digits and spaces, and an article's number follows its year."""
         if not re.fullmatch(r"\d+(?: +\d+)+", text[start:end]):
-            return False
+            return bool(re.fullmatch(r"\d\(\d{4}\)", text[max(0, start - 7) : start]))
         follows_figure = re.search(r"\s(?:[\d.,]*\d|[0-9a-f]{2} [0-9a-f]{2}) +\Z", text[max(0, start - 24) : start])
         return bool(follows_figure or (text[start] == "0" and re.match(r" +(?:\d|[a-f]\d)", text[end : end + 4])))
 
