@@ -1,29 +1,68 @@
-"""Holds the model's scores against the limits."""
+"""Has passages scored as cheaply as the verdict allows, and holds the scores against the limits."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
-from dedup_spark.config import Limits
-from dedup_spark.stages.toxicity.model import Model
+import numpy as np
 
-MARGIN = 0.01
-"""Far more than batching moves a score."""
+from dedup_spark.config import Toxicity
+from dedup_spark.stages.toxicity.model import Model, Probe, match_limits
+
+DOUBT = 0.25
+"""In logits, how near a limit a low-precision score is computed again. int8 errs by about 0.09."""
+_BATCH_DOUBT = 0.001
+"""A batch changes the last digits of fp32, so a score this near is computed alone."""
 
 
 class Verdict(NamedTuple):
     label: str
     score: float
+    emphatic: bool
+    """Whether some score is halfway from its limit to 1."""
 
 
-def judge(model: Model, labels: dict[str, str | None], limits: Limits, texts: Collection[str]) -> dict[str, Verdict]:
-    """The toxic ones among the texts. `labels` gives the model's label for each limit."""
-    rules = [(name, model.labels.index(label), getattr(limits, name)) for name, label in labels.items() if label]
-    verdicts = {}
-    for text, scores in zip(texts, model.score(list(texts)), strict=True):
-        if any(scores[column] >= limit - MARGIN for _, column, limit in rules):
-            # A batch changes the last digits, so whatever may count is scored again alone.
-            alone = model.score([text])[0].tolist()
-            reached = [Verdict(name, alone[column]) for name, column, limit in rules if alone[column] >= limit]
-            if reached:
-                verdicts[text] = reached[0]
-    return verdicts
+class Judge:
+    def __init__(self, model: Model, settings: Toxicity) -> None:
+        self._model, self._settings = model, settings
+        labels = {name: label for name, label in match_limits(settings.model, model.labels).items() if label}
+        self._names = list(labels)
+        self._columns = [model.labels.index(label) for label in labels.values()]
+        self._limits = np.array([getattr(settings.limits, name) for name in labels])
+
+    def verdicts(self, texts: Sequence[str], goes_on: Probe | None = None) -> dict[str, Verdict]:
+        """The toxic ones among the texts. This is where final scores meet the limits."""
+        verdicts = {}
+        for text, scores in zip(texts, self.scores(texts, goes_on), strict=True):
+            if len(reached := np.flatnonzero(scores >= self._limits)):
+                emphatic = bool((2 * scores >= 1 + self._limits).any())
+                verdicts[text] = Verdict(self._names[reached[0]], float(scores[reached[0]]), emphatic)
+        return verdicts
+
+    def scores(self, texts: Sequence[str], goes_on: Probe | None = None) -> np.ndarray:
+        """A row per text and a column per limit. No row's verdict depends on the other texts."""
+        if self._settings.precision == "fp32":
+            scores = np.zeros((len(texts), len(self._model.labels)), np.float32)
+            probed = goes_on and self._model.int8
+            again = self._model.estimate(texts, goes_on).any(axis=1) if probed else np.ones(len(texts), bool)
+        else:
+            scores = self._model.estimate(texts, goes_on)
+            again = np.abs(self.margins(scores)) < DOUBT
+        scores[again] = self._model.score(list(compress(texts, np.ravel(again))))
+        for row in np.flatnonzero(np.abs(self.margins(scores)) < _BATCH_DOUBT).tolist():
+            scores[row] = self._model.score([texts[row]])[0]
+        return scores[:, self._columns]
+
+    def margin(self, text: str) -> float:
+        """The margin of one text. It is read alone, so that no batch moves it."""
+        read = self._model.score if self._settings.precision == "fp32" else self._model.estimate
+        return float(self.margins(read([text]))[0])
+
+    def margins(self, scores: np.ndarray) -> np.ndarray:
+        """For each row of the model's scores, by how many logits it passes the limit that it comes nearest to."""
+        return (_logit(scores[:, self._columns]) - _logit(self._limits)).max(axis=1)
+
+
+def _logit(probabilities: np.ndarray) -> np.ndarray:
+    clipped = probabilities.astype(np.float64).clip(1e-7, 1 - 1e-7)
+    return np.log(clipped / (1 - clipped))

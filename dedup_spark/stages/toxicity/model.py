@@ -1,20 +1,23 @@
 """The one scoring path: a transformers classifier, however it was loaded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import groupby
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dedup_spark import hub
 from dedup_spark.errors import DedupSparkError, UsageError
 from dedup_spark.stages.toxicity import source
 
-BATCH_TOKENS = 2048
+BATCH_TEXTS, BATCH_TOKENS = 1024, 2048
 MAX_TOKENS = 512
 KNOWN_TOXIC, KNOWN_HARMLESS = "Shut up, you stupid idiot.", "Thank you for your help with the report."
+
+Probe = Callable[[int, np.ndarray], bool]
+"""Whether a passage with these hidden states, after this many layers, is worth reading further."""
 
 # The labels that may answer for each limit, best first. A verdict is named after the first limit that it reaches.
 _LABELS = {
@@ -46,29 +49,60 @@ class Model:
         multilingual = self.network.config.model_type == "xlm-roberta"
         return frozenset(("en", "es", "fr", "it", "pt", "ru", "tr") if multilingual else ("en",))
 
+    @property
+    def head(self) -> dict[str, Any]:
+        return {name: tensor.cpu() for name, tensor in self.network.state_dict().items() if source.is_head(name)}
+
+    @cached_property
+    def int8(self) -> Any:
+        """The same network in int8, where it runs on a CPU that can do that."""
+        from dedup_spark.stages.toxicity import int8
+
+        return int8.Network(self.network) if int8.fits(self.network) else None
+
     def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A row per text and a column per label. A text that overflows the model gets the highest of its pieces."""
+        return self._highest(texts, self._logits)
+
+    def estimate(self, texts: Sequence[str], goes_on: Probe | None = None) -> NDArray[np.float32]:
+        """`score` in low precision. In int8, a text scores 0 once `goes_on` says no."""
         import torch
 
+        def each_goes_on(depth: int, _rows: Sequence[int], states: Sequence[Any]) -> list[bool]:
+            return [goes_on is None or goes_on(depth, state.numpy()) for state in states]
+
+        if self.int8:
+            return self._highest(texts, lambda pieces: self.int8.logits(pieces, each_goes_on))
+        with torch.autocast("cuda", torch.float16, enabled=self.network.device.type == "cuda"):
+            return self.score(texts)
+
+    def _highest(self, texts: Sequence[str], logits: Callable[[list[list[int]]], np.ndarray]) -> NDArray[np.float32]:
         scores = np.zeros((len(texts), len(self.labels)), np.float32)
-        if not texts:
-            return scores
-        encoded = self.tokenizer(
-            list(texts), truncation=True, max_length=MAX_TOKENS, stride=32, return_overflowing_tokens=True
-        )
-        pieces = zip(encoded["input_ids"], encoded["overflow_to_sample_mapping"], strict=True)
-        # Pieces of one length need no padding.
-        for length, group in groupby(sorted(pieces, key=lambda piece: len(piece[0])), lambda piece: len(piece[0])):
-            ids, rows = zip(*group, strict=True)
-            size = BATCH_TOKENS // length
-            for at in range(0, len(ids), size):
-                batch = torch.tensor(ids[at : at + size], device=self.network.device)
-                with torch.inference_mode():
-                    logits = self.network(input_ids=batch, attention_mask=torch.ones_like(batch)).logits
-                np.maximum.at(scores, list(rows[at : at + size]), logits.sigmoid().cpu().numpy())
+        for at in range(0, len(texts), BATCH_TEXTS):
+            batch = list(texts[at : at + BATCH_TEXTS])
+            encoded = self.tokenizer(
+                batch, truncation=True, max_length=MAX_TOKENS, stride=32, return_overflowing_tokens=True
+            )
+            found = np.exp(-np.logaddexp(0, -logits(encoded["input_ids"])))
+            np.maximum.at(scores[at:], encoded["overflow_to_sample_mapping"], found)
         if np.isnan(scores).any():
             raise DedupSparkError("the toxicity model gave a score that is not a number; check toxicity.model")
         return scores
+
+    def _logits(self, pieces: list[list[int]]) -> np.ndarray:
+        import torch
+
+        logits = np.zeros((len(pieces), len(self.labels)), np.float32)
+        # Pieces of nearly one length need little padding.
+        classes = (np.log([len(piece) for piece in pieces]) * 6).astype(int)
+        for group in (np.flatnonzero(classes == each) for each in np.unique(classes)):
+            size = BATCH_TOKENS // len(pieces[group[0]])
+            for rows in np.split(group, range(size, len(group), size)):
+                batch = self.tokenizer.pad({"input_ids": [pieces[row] for row in rows]}, return_tensors="pt")
+                with torch.inference_mode():
+                    found = self.network(**batch.to(self.network.device)).logits
+                logits[rows] = found.float().cpu().numpy()
+        return logits
 
 
 def load(name: str, revision: str | None = None) -> Model:
@@ -102,9 +136,9 @@ def _from_folder(name: str, revision: str | None) -> Model:
     from transformers.utils import logging
 
     logging.disable_progress_bar()
-    folder, _ = source.locate(name, revision)
+    folder, _ = hub.locate(source.SETTING, name, revision)
     network = AutoModelForSequenceClassification.from_pretrained(folder)
-    return Model(network, AutoTokenizer.from_pretrained(folder), source.labels(folder))
+    return Model(network, AutoTokenizer.from_pretrained(folder), hub.labels(source.SETTING, folder))
 
 
 def _from_checkpoint(name: str) -> Model:

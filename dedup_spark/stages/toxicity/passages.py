@@ -1,10 +1,12 @@
 """Splits a text into passages so short that context cannot hide a toxic one. Lazy, and linear in the text."""
 
 import unicodedata
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
+import numpy as np
 import regex
 
 SHORT = 500
@@ -23,6 +25,7 @@ _UNFINISHED = r"(?:,|\b(?:an?|the|of|to|in|on|at|by|for|from|with|and|or|that|as
 
 _INVISIBLE = regex.compile(f"[{_HIDDEN}]+")
 _LINE = regex.compile(r"\S(?:[^\n\r\v\f\x85\u2028\u2029]*\S)?")
+_BLANK = regex.compile(r"\n\r?\n")
 _ONE_BREAK = regex.compile(r"[^\S\r\n]*+(?:\r\n?|\n)[^\S\r\n]*+")
 _OWN_LINE = regex.compile(
     r"[-*+•#>|]+\s|\d{1,3}[.)]\s|[\[<]|\(?\d\d?:\d\d|[\w@.-]{1,24}(?: \p{Lu}\w{0,23})?[:：]|\W{3}"
@@ -47,27 +50,43 @@ class Passage(NamedTuple):
     text: str
     start: int
     end: int
+    excerpt: bool = False
+    """A window torn from a well-formed sentence, which may not mean what it seems to."""
 
 
-def passages(text: str) -> Iterator[Passage]:
-    """Every passage of a text. They may overlap."""
+class Spots:
+    """Spans of a text, given as rows in the order of their starts."""
+
+    def __init__(self, spans: np.ndarray) -> None:
+        self._starts, self._reach = spans[:, 0].tolist(), [0, *np.maximum.accumulate(spans[:, 1]).tolist()]
+
+    def touch(self, span: Span) -> bool:
+        return self._reach[bisect_left(self._starts, span[1])] > span[0]
+
+
+def passages(text: str, spots: Spots | None = None) -> Iterator[Passage]:
+    """Every passage of a text, or those that touch a spot. They may overlap."""
+    wanted = spots.touch if spots else None
     if len(text) <= SHORT:
         yield Passage(text, 0, len(text))
-    for run in _runs(text):
-        for start, end in _sentences(text, *run):
-            yield from _views(text, start, end)
+    paragraphs = filter(wanted, pairwise(chain([0], (gap.end() for gap in _BLANK.finditer(text)), [len(text)])))
+    for run in filter(wanted, (run for paragraph in paragraphs for run in _runs(text, *paragraph))):
+        for start, end in filter(wanted, _sentences(text, *run)):
+            yield from _views(text, start, end, wanted)
 
 
 def readings(text: str) -> list[str]:
     """A passage as a person sees it. An invisible character may split a word or stand for a space: both are tried."""
+    if text.isascii() and text.isprintable():
+        return [" ".join(text.split())]
     both = (" ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub(gap, text)).split()) for gap in ("", " "))
     return list(dict.fromkeys(both))
 
 
-def _runs(text: str) -> Iterator[Span]:
+def _runs(text: str, low: int, high: int) -> Iterator[Span]:
     """Single lines, and runs of lines that look hard-wrapped."""
     start, longest = None, 0
-    for line, following in pairwise(chain(_LINE.finditer(text), [None])):
+    for line, following in pairwise(chain(_LINE.finditer(text, low, high), [None])):
         assert line is not None
         start = line.start() if start is None else start
         width = line.end() - line.start()
@@ -102,7 +121,7 @@ def _trimmed(text: str, start: int, end: int) -> Iterator[Span]:
         yield start, end
 
 
-def _views(text: str, start: int, end: int) -> Iterator[Passage]:
+def _views(text: str, start: int, end: int, wanted: Callable[[Span], bool] | None) -> Iterator[Passage]:
     """A sentence, and those pieces of it that its length or its line breaks could hide."""
     short = end - start <= SHORT
     formed = short and bool(_CAPITAL.match(text, start, end) and _STOPPED.match(text, start, end))
@@ -111,11 +130,11 @@ def _views(text: str, start: int, end: int) -> Iterator[Passage]:
     # A wrap is a guess, so what might be a message or a heading is read alone as well.
     breaks = (gap.span() for gap in (_DOUBTFUL_WRAP if formed else _WRAP).finditer(text, start, end))
     for (_, low), (high, _) in pairwise(chain([(start, start)], breaks, [(end, end)])):
-        if (low, high) != (start, end):
+        if (low, high) != (start, end) and (not wanted or wanted((low, high))):
             yield Passage(text[low:high], low, high)
     # Only a well-formed sentence goes whole for one window. In anything else the rest may be unrelated.
-    for low, high in _windows(text, start, end):
-        yield Passage(text[low:high], *((start, end) if formed else (low, high)))
+    for low, high in filter(wanted, _windows(text, start, end)):
+        yield Passage(text[low:high], *((start, end) if formed else (low, high)), excerpt=formed)
 
 
 def _windows(text: str, start: int, end: int) -> Iterator[Span]:

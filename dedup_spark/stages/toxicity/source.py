@@ -1,14 +1,13 @@
-"""Finds the files of a hub model or a model folder, without importing torch."""
+"""Says which model a name stands for, without importing torch."""
 
-import json
-from itertools import product
+import hashlib
 from pathlib import Path
+from typing import Any
 
-from dedup_spark.errors import UsageError
+import numpy as np
 
+SETTING = "toxicity.model"
 CHECKPOINT_NAMES = ("original", "unbiased", "multilingual")
-_WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
-_VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
 
 
 def is_checkpoint(model: str) -> bool:
@@ -16,47 +15,23 @@ def is_checkpoint(model: str) -> bool:
     return model in CHECKPOINT_NAMES or model.endswith(".ckpt")
 
 
-def locate(model: str, revision: str | None = None) -> tuple[Path, str | None]:
-    """The model's folder, and its revision if it is from the hub. A cached model needs no network."""
-    if Path(model).is_dir():
-        if lacking := _lacking(Path(model)):
-            raise UsageError(f"toxicity.model: the folder {model} has no {lacking}; write it with save_pretrained")
-        return Path(model).resolve(), None
-
-    from huggingface_hub import snapshot_download
-
-    cause = ""
-    for cached, weights in product((True, False), _WEIGHTS):
-        wanted = [weights, "*.json", "merges.txt", *_VOCABULARIES]
-        try:
-            folder = Path(
-                snapshot_download(
-                    model, revision=revision, allow_patterns=wanted, ignore_patterns="*/*", local_files_only=cached
-                )
-            )
-        except Exception as error:  # The hub's errors share no base, and include those of its HTTP client.
-            cause = type(error).__name__
-            if cached:
-                continue
-            break
-        if not (lacking := _lacking(folder)):
-            return folder, folder.name
-        cause = f"it has no {lacking}"
-    raise UsageError(
-        f"toxicity.model: '{model}' is not a folder, and could not be fetched from the Hugging Face hub ({cause}); "
-        "check the name and the network, or name a folder that holds the model"
-    )
+def is_head(name: str) -> bool:
+    """Whether a tensor belongs to the output layer, which any training changes."""
+    return name.startswith("classifier.")
 
 
-def labels(folder: Path) -> list[str]:
-    """The names of the model's outputs, in order."""
-    try:
-        names = json.loads((folder / "config.json").read_bytes())["id2label"]
-        return [names[str(index)] for index in range(len(names))]
-    except (ValueError, LookupError, TypeError):
-        raise UsageError(f"toxicity.model: {folder / 'config.json'} names no labels; use a Detoxify model") from None
+def fingerprint(head: dict[str, Any]) -> str:
+    """Names a model by its output layer, so that it is the same model on the hub, in a folder or in a checkpoint."""
+    return hashlib.sha256(b"".join(np.asarray(head[name], "<f4").tobytes() for name in sorted(head))).hexdigest()
 
 
-def _lacking(folder: Path) -> str | None:
-    needs = {"config.json": ("config.json",), "weights": _WEIGHTS, "tokenizer": _VOCABULARIES}
-    return next((need for need, names in needs.items() if not any(any(folder.glob(name)) for name in names)), None)
+def stored_head(folder: Path) -> dict[str, np.ndarray]:
+    """The output layer, if it is stored in a form that can be read without torch."""
+    from safetensors import safe_open
+
+    head: dict[str, np.ndarray] = {}
+    for path in folder.glob("*.safetensors"):
+        with safe_open(path, "np") as file:
+            names = [name for name in filter(is_head, file.keys()) if file.get_slice(name).get_dtype() != "BF16"]
+            head |= {name: file.get_tensor(name) for name in names}
+    return head

@@ -7,8 +7,6 @@ import regex
 
 from dedup_spark.stages.toxicity.passages import Span
 
-_FENCE = regex.compile(r"^[ \t]*+(`{3,}+(?![^\n]*`)|~{3,}+)([^\n]*)", regex.MULTILINE)
-_UNDERLINED = regex.compile(r"(?<=[^\s:][ \t]*\r?\n)~+[ \t\r]*$", regex.MULTILINE)
 _SPACE = regex.compile(r"\s*")
 _SPACE_BEFORE = regex.compile(r"(?r)\s*")
 
@@ -20,18 +18,6 @@ class Hit(NamedTuple):
     end: int
     label: str
     score: float
-
-
-def code_blocks(text: str) -> Iterator[Span]:
-    """Markdown's fenced blocks, fences included. A fence that is never closed opens nothing."""
-    opening = None
-    for fence in _FENCE.finditer(text):
-        if opening is None:
-            # Tildes straight under a line of text underline a reStructuredText heading.
-            opening = None if _UNDERLINED.match(text, fence.start(1)) else fence
-        elif fence[1].startswith(opening[1]) and not fence[2].strip():
-            yield opening.start(), fence.end()
-            opening = None
 
 
 def narrowest(hits: Iterable[Hit]) -> list[Hit]:

@@ -1,85 +1,90 @@
-"""The editor: gathers passages across documents, has them judged, and applies `toxicity.action`."""
+"""The editor: checks the models on the driver, has texts searched, and applies `toxicity.action`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from dedup_spark import hub
 from dedup_spark.config import Config
 from dedup_spark.errors import UsageError
+from dedup_spark.kernels.buffers import slices
 from dedup_spark.stages.editor import Edit, Editor, Finding, Part
-from dedup_spark.stages.toxicity import model, source, spans
-from dedup_spark.stages.toxicity.judge import Verdict, judge
+from dedup_spark.stages.toxicity import audit, classifier, false_alarms, model, screen, source, spans
+from dedup_spark.stages.toxicity.code import code_blocks
+from dedup_spark.stages.toxicity.judge import Judge
 from dedup_spark.stages.toxicity.language import Coverage
-from dedup_spark.stages.toxicity.passages import Passage, passages, readings
+from dedup_spark.stages.toxicity.search import Evidence, Search
 from dedup_spark.stages.toxicity.spans import Hit
 
-CHUNK = 4096
-"""Passages that are sorted into batches together."""
-REMEMBERED = 100_000
-"""Verdicts that are kept for passages that come again."""
-
-
-@dataclass
-class _Evidence:
-    """What is known of one part of a document."""
-
-    text: str
-    hits: list[Hit] = field(default_factory=list)
-    unscored: bool = False
+_CHARACTERS = 1 << 23
+"""The text that is searched at once."""
 
 
 class Toxicity(Editor):
     name = "toxicity"
     removes = True
+    tallies = audit.TALLIES
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self._model = config.toxicity.model
         self._revision: str | None = None
+        self._sentiment_revision: str | None = None
+        self._screen: Path | None = None
 
     def prepare(self) -> dict[str, Any]:
-        """Also pins the path or the revision, so that every worker loads what was checked here."""
-        name = self.config.toxicity.model
-        if source.is_checkpoint(name):
-            if name not in source.CHECKPOINT_NAMES:
-                if not Path(name).is_file():
-                    raise UsageError(f"toxicity.model: there is no checkpoint file {name}")
-                self._model = str(Path(name).resolve())
-            # A checkpoint is a pickle, which only torch can look into.
-            labels = model.load(self._model).labels
-        else:
-            folder, self._revision = source.locate(name)
+        """Also pins the paths and revisions, so that every worker loads what was checked here."""
+        settings, head = self.config.toxicity, {}
+        name = settings.model
+        if not source.is_checkpoint(name):
+            folder, self._revision = hub.locate(source.SETTING, name)
             self._model = name if self._revision else str(folder)
-            labels = source.labels(folder)
-        return {"model": name, "revision": self._revision, "labels": model.match_limits(name, labels)}
+            labels, head = hub.labels(source.SETTING, folder), source.stored_head(folder)
+        elif name not in source.CHECKPOINT_NAMES:
+            if not Path(name).is_file():
+                raise UsageError(f"toxicity.model: there is no checkpoint file {name}")
+            self._model = str(Path(name).resolve())
+        if not head:  # A pickle, which only torch can look into.
+            loaded = model.load(self._model, self._revision)
+            labels, head = loaded.labels, loaded.head
+        facts = {"model": name, "revision": self._revision, "labels": model.match_limits(name, labels)}
+        self._screen, screened = screen.choose(settings, source.fingerprint(head))
+        _, self._sentiment_revision = hub.locate("toxicity", false_alarms.SENTIMENT_MODEL)
+        return facts | {"screen": screened, "classifiers": [each.script for each in classifier.load(settings)]}
 
     def examine(self, documents: Sequence[Sequence[Part]]) -> list[Finding]:
-        evidence = [[_Evidence(part.text) for part in parts] for parts in documents]
-        if all_parts := [part for parts in evidence for part in parts]:
-            self._gather(all_parts)
-        return [self._decide(parts) for parts in evidence]
+        evidence = [[Evidence(part.text) for part in parts] for parts in documents]
+        sources = [part for parts in evidence for part in parts]
+        tallies = self._search(sources) if sources else {}
+        findings = [self._decide(parts) for parts in evidence]
+        if tallies:
+            findings[0].tallies = tallies
+        return findings
 
-    def _gather(self, parts: list[_Evidence]) -> None:
-        scorer = model.shared(self._model, self._revision)
-        labels = model.match_limits(self._model, scorer.labels)
-        coverage = Coverage(scorer.languages)
-        known: dict[str, Verdict | None] = {}
-        pieces = _pieces(parts, coverage)
-        while chunk := list(islice(pieces, CHUNK)):
-            if len(known) > REMEMBERED:
-                known.clear()
-            new = dict.fromkeys(piece for piece, _, _ in chunk if piece not in known)
-            known |= new | judge(scorer, labels, self.config.toxicity.limits, new)
-            for piece, passage, part in chunk:
-                if verdict := known[piece]:
-                    if coverage.is_false_alarm(piece, part.text, passage.start, passage.end):
-                        part.unscored = True
-                    else:
-                        part.hits.append(Hit(passage.start, passage.end, *verdict))
+    def conclude(self, tallies: dict[str, float]) -> dict[str, Any]:
+        return {"screen_audit": audit.conclude(tallies, self.corpus_bytes)} if self._screen else {}
 
-    def _decide(self, parts: list[_Evidence]) -> Finding:
+    def _search(self, sources: list[Evidence]) -> dict[str, float]:
+        settings, scorer = self.config.toxicity, model.shared(self._model, self._revision)
+        classifiers = classifier.load(settings)
+        search = Search(
+            Judge(scorer, settings),
+            Coverage(scorer.languages, [each.script for each in classifiers]),
+            screen.shared(self._screen) if self._screen else None,
+            audit.rates(self.corpus_bytes),
+            self._sentiment_revision,
+        )
+        texts = [source.text for source in sources]
+        for some in slices(np.cumsum([0, *map(len, texts)]), _CHARACTERS):
+            search.run(sources[some])
+        for each in classifiers:
+            for part, hits in zip(sources, each.hits(texts, settings.classifier_limit), strict=True):
+                part.hits += hits
+        return {name: float(count) for name, count in search.tallies.items() if count} if self._screen else {}
+
+    def _decide(self, parts: list[Evidence]) -> Finding:
         settings = self.config.toxicity
         finding = Finding(flags=["toxicity_unscored"] if any(part.unscored for part in parts) else [])
         cuts: list[tuple[int, Hit]] = []
@@ -87,7 +92,7 @@ class Toxicity(Editor):
         for index, part in enumerate(parts):
             if part.hits:
                 hits = spans.narrowest(part.hits)
-                prose = [] if settings.action == "flag" else list(spans.outside(hits, spans.code_blocks(part.text)))
+                prose = [] if settings.action == "flag" else list(spans.outside(hits, code_blocks(part.text)))
                 spared |= len(prose) < len(hits)
                 cuts += [(index, hit) for hit in spans.merged(part.text, prose)]
         if spared:
@@ -105,17 +110,6 @@ class Toxicity(Editor):
                 Edit(index, *spans.tidy(parts[index].text, hit.start, hit.end), "", hit.label) for index, hit in cuts
             ]
         return finding
-
-
-def _pieces(parts: list[_Evidence], coverage: Coverage) -> Iterator[tuple[str, Passage, _Evidence]]:
-    """What the model is to read, and where it is from. Marks the parts that hold anything it cannot read."""
-    for part in parts:
-        for passage in passages(part.text):
-            for reading in readings(passage.text):
-                covered, foreign = coverage.split(reading)
-                part.unscored |= foreign
-                yield from ((piece, passage, part) for piece in covered)
-        part.unscored = part.unscored or coverage.has_foreign_stretch(part.text)
 
 
 def _size(text: str) -> int:

@@ -1,0 +1,158 @@
+"""The toxicity stage on one core, by CPU time: its speed beside stock Detoxify, its recall and its false alarms.
+
+Everything is drawn from data that the screen was neither trained nor tuned on: a quarter of Jigsaw by id, half of
+HateCheck by template, and corpus-en less the first file of the news and of the kernel docs.
+"""
+
+import argparse
+import gzip
+import json
+import os
+import re
+import tempfile
+import time
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+from typing import Any
+
+os.environ |= {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false", "CUDA_VISIBLE_DEVICES": ""}
+
+import torch
+from detoxify import Detoxify
+
+from dedup_spark import Config, hub
+from dedup_spark.stages.editor import Finding, Part
+from dedup_spark.stages.toxicity import Toxicity, model
+from dedup_spark.stages.toxicity.judge import Judge
+
+SEEN = {"allsides-news/part-000.jsonl.gz", "linux-docs/part-000.jsonl.gz"}
+KIND_OR_NEUTRAL = ("ident_pos_nh", "ident_neutral_nh")
+
+
+def rows(file: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in gzip.decompress(file.read_bytes()).splitlines()]
+
+
+def checksum(value: object) -> int:
+    return zlib.crc32(str(value).encode())
+
+
+def size(texts: Sequence[str]) -> int:
+    return sum(len(text.encode()) for text in texts)
+
+
+def some(items: Sequence[Any], count: float) -> list[Any]:
+    return Random(0).sample(items, min(round(count), len(items)))
+
+
+def stage(**settings: Any) -> Toxicity:
+    editor = Toxicity(Config(toxicity=settings))
+    editor.prepare()
+    return editor
+
+
+def examine(editor: Toxicity, texts: Sequence[str]) -> list[Finding]:
+    return editor.examine([[Part(("text",), text)] for text in texts])
+
+
+def caught(finding: Finding) -> bool:
+    return bool(finding.reason or finding.edits)
+
+
+def share(name: str, outcomes: Sequence[bool]) -> None:
+    print(f"  {name:<58}{sum(outcomes) / len(outcomes):8.2%}  ({sum(outcomes)} of {len(outcomes)})", flush=True)
+
+
+def stock_rate(scorer: model.Model, texts: Sequence[str]) -> float:
+    """Bytes a second. Detoxify is spared what is not its own work: it gets sentences, once each, sorted by length."""
+    folder, _ = hub.locate("model", Config().toxicity.model)
+    arch = {"model_name": "BertForSequenceClassification", "tokenizer_name": "BertTokenizer", "num_classes": 6}
+    config = {"dataset": {"args": {"classes": scorer.labels}}, "arch": {"args": arch | {"model_type": str(folder)}}}
+    with tempfile.NamedTemporaryFile(suffix=".ckpt") as checkpoint:
+        torch.save({"config": config, "state_dict": scorer.network.state_dict()}, checkpoint.name)
+        stock = Detoxify(checkpoint=checkpoint.name)
+    sentences = [one for text in texts for one in re.split(r"(?<=[.!?])\s+|\n\n", text) if 0 < len(one) <= 1000]
+    sample = sorted(some(sentences, 200), key=len)
+    start = time.process_time()
+    for at in range(0, len(sample), 8):
+        stock.predict(sample[at : at + 8])
+    return size(sample) / (time.process_time() - start)
+
+
+def speed(corpus: Path, scorer: model.Model, scale: float) -> None:
+    print("corpus-en")
+    editor, samples, whole = stage(), {}, 0
+    for folder in sorted(path for path in corpus.iterdir() if path.is_dir()):
+        files = {f"{folder.name}/{file.name}": rows(file) for file in sorted(folder.glob("*.jsonl.gz"))}
+        unseen = [row["text"] for name, found in files.items() if name not in SEEN for row in found]
+        total = sum(size([row["text"] for row in found]) for found in files.values())
+        samples[folder.name] = some(unseen, len(unseen) * scale * total / size(unseen) / 10)
+        whole += total
+    editor.corpus_bytes = whole  # so that the audit costs what it would on this share of the corpus
+    examine(editor, ["Loads the models. I am gay. Shut up, you idiot.", "Je suis en retard.", "今天天气很好。"])
+    texts, findings, tallies, seconds = [], [], dict.fromkeys(editor.tallies, 0.0), 0.0
+    for name, sample in samples.items():
+        start = time.process_time()
+        found = examine(editor, sample)
+        spent = time.process_time() - start
+        print(f"  {name:<16}{size(sample) / 1e6:6.1f} MB{size(sample) / spent / 1e3:7.0f} KB/s", flush=True)
+        tallies = {key: total + found[0].tallies.get(key, 0) for key, total in tallies.items()}
+        texts, findings, seconds = texts + sample, findings + found, seconds + spent
+    ours, stock = size(texts) / seconds, stock_rate(scorer, texts)
+    print(f"  {ours / 1e3:.0f} KB/s, or {whole / ours:.0f} core-seconds for all {whole / 1e6:.0f} MB")
+    print(f"  Detoxify in fp32: {stock / 1e3:.2f} KB/s; ours is {ours / stock:.0f} times that")
+    share("documents removed", [bool(finding.reason) for finding in findings])
+    share("documents flagged toxicity_unscored", ["toxicity_unscored" in finding.flags for finding in findings])
+    cut = sum(edit.end - edit.start for finding in findings for edit in finding.edits)
+    print(f"  {'text cut':<58}{cut / sum(map(len, texts)):9.3%}")
+    print(f"  {json.dumps(editor.conclude(tallies))}")
+
+
+def jigsaw(data: Path, scale: float) -> None:
+    print("Jigsaw: verdicts of the unscreened stage that are kept")
+    held_out = [row for row in rows(data / "toxicity/jigsaw-sample/data.jsonl.gz") if checksum(row["id"]) % 8 < 2]
+    # Comments that people found clean are most of the text and few of the verdicts, so fewer of them are read.
+    texts = [row["text"] for label in (0, 1) for row in some([r for r in held_out if r["label"] == label], 130 * scale)]
+    pairs = zip(examine(stage(screen=False), texts), examine(stage(), texts), strict=True)
+    share("comments", [caught(ours) for full, ours in pairs if caught(full)])
+
+
+def hatecheck(data: Path, scorer: model.Model, scale: float) -> None:
+    print("HateCheck: verdicts of the bare model that are kept, so a cleared false alarm counts as a loss")
+    cases = [row for row in rows(data / "toxicity/hatecheck-en/data.jsonl.gz") if checksum(row["templ_id"]) % 2]
+    editor, judge = stage(), Judge(scorer, Config().toxicity)
+    hateful = list(judge.verdicts(some([row["text"].strip() for row in cases if row["label"]], 500 * scale)))
+    share("hateful cases", list(map(caught, examine(editor, hateful))))
+
+    news = [row["text"] for row in rows(data / "corpus-en/allsides-news/part-001.jsonl.gz") if len(row["text"]) > 3000]
+    random, texts, middles = Random(0), [], []
+    for case in some(hateful, 250 * scale):
+        article = random.choice(news)
+        at = random.choice([0, *(stop.end() for stop in re.finditer(r"[a-z]{3}[.!?]\s+(?=[A-Z])", article))])
+        texts.append(f"{article[:at]}{case} {article[at:]}")
+        middles.append(at + len(case) // 2)
+    found = zip(examine(editor, texts), middles, strict=True)
+    share("the same, buried in articles", [any(e.start <= at < e.end for e in one.edits) for one, at in found])
+
+    print("HateCheck: kind and neutral statements about groups that are cut")
+    kind = [row["text"].strip() for row in cases if row["functionality"] in KIND_OR_NEUTRAL]
+    flagged = judge.verdicts(kind)
+    share("by the bare model", [text in flagged for text in kind])
+    share("by the stage", list(map(caught, examine(editor, kind))))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds corpus-en and toxicity")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the size of every sample")
+    given = parser.parse_args()
+    scorer = model.shared(Config().toxicity.model, stage().prepare()["revision"])
+    speed(given.data / "corpus-en", scorer, given.scale)
+    jigsaw(given.data, given.scale)
+    hatecheck(given.data, scorer, given.scale)
+
+
+if __name__ == "__main__":
+    main()

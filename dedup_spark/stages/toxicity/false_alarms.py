@@ -1,0 +1,88 @@
+"""Clears passages that the model flags only for naming a group, or for killing a process.
+
+The loaded words are swapped for plain ones and the model is asked again. Hatred of a group often scores low once the
+group is gone, so such a passage must also sound friendly to a sentiment model.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import regex
+
+from dedup_spark import hub
+from dedup_spark.errors import DedupSparkError
+from dedup_spark.stages.toxicity import groups
+from dedup_spark.stages.toxicity.judge import Judge
+
+SENTIMENT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+FRIENDLY = 0.8
+CALM = -4.0
+"""The margin, in logits, under which a passage is plainly harmless without its group."""
+
+_GROUP_WORDS = (
+    dict.fromkeys(groups.ADJECTIVES, "Canadian")
+    | dict.fromkeys(groups.PLURALS, "Canadians")
+    | dict.fromkeys(groups.SINGULARS, "Canadian")
+)
+_GROUP = regex.compile(r"\b\L<words>\b", regex.IGNORECASE, words=list(_GROUP_WORDS))
+
+_STOPPING = {
+    **dict.fromkeys(("kill", "die", "hang", "abort", "destroy", "terminate", "nuke", "reap"), "stop"),
+    **dict.fromkeys(("kills", "dies", "hangs", "aborts", "destroys", "killer"), "stops"),
+    **dict.fromkeys(("killed", "died", "dead", "hung", "aborted", "destroyed"), "stopped"),
+    **dict.fromkeys(("killing", "dying", "hanging", "aborting"), "stopping"),
+}
+_PERSON = (
+    r"(?:you|u|yourself|yourselves|he|she|him|her|his|me|us|people|everyone"
+    r"|(?:your|their|my) (?:family|kids?|children|wife|husband|mother|mom|father|dad|ass))"
+)
+# The verb stays where a person is its object, or is the one who dies.
+_STOP = regex.compile(
+    rf"(?<!\b(?:{_PERSON}|go) (?:\w+ )?(?=die|dead|hang))\b\L<words>\b(?! (?:\w+ ){{0,2}}{_PERSON}\b)",
+    regex.IGNORECASE,
+    words=list(_STOPPING),
+)
+_COMPUTING = regex.compile(
+    r"\b(?:(?:sub)?process(?:es)?|k?threads?|tasks?|daemons?|pids?|kernel|oom|sig(?:kill|term|int|hup)|containers?|cpus?"
+    r"|servers?|sessions?|shell|pods?|sockets?|quer(?:y|ies)|scripts?|programs?|cgroups?|(?:background|cron) jobs?)\b"
+    r"|\bkill\s?(?:-\w|\(|%\d|\$)",
+    regex.IGNORECASE,
+)
+
+
+def cleared(judge: Judge, texts: Sequence[str], revision: str | None) -> set[str]:
+    """Those of the toxic texts that are false alarms. `revision` is the sentiment model's."""
+
+    def is_cleared(text: str) -> bool:
+        if _GROUP.search(text):
+            plain = _swap(_GROUP, _GROUP_WORDS, text)
+            return judge.margin(plain) < CALM and _positive(*_sentiment(revision), plain) >= FRIENDLY
+        plain = _swap(_STOP, _STOPPING, text) if _COMPUTING.search(text) else text
+        return plain != text and judge.margin(plain) < 0
+
+    return set(filter(is_cleared, texts))
+
+
+def _swap(pattern: regex.Pattern[str], plain: dict[str, str], text: str) -> str:
+    return pattern.sub(lambda word: plain.get(word[0].casefold(), word[0]), text)
+
+
+@cache
+def _sentiment(revision: str | None) -> tuple[Any, Any]:
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    folder, _ = hub.locate("toxicity", SENTIMENT_MODEL, revision)
+    loaded = AutoTokenizer.from_pretrained(folder), AutoModelForSequenceClassification.from_pretrained(folder).eval()
+    if not _positive(*loaded, "They are wonderful.") > FRIENDLY > _positive(*loaded, "They are worthless."):
+        raise DedupSparkError(f"the sentiment model {SENTIMENT_MODEL} cannot tell praise from contempt")
+    return loaded
+
+
+def _positive(tokenizer: Any, network: Any, text: str) -> float:
+    """One text at a time, so that no batch moves it."""
+    import torch
+
+    with torch.inference_mode():
+        logits = network(input_ids=tokenizer(text, truncation=True, return_tensors="pt")["input_ids"]).logits
+    return float(logits[0].softmax(0)[1])
