@@ -31,7 +31,7 @@ def read(file: Path) -> list[Row]:
 
 
 def stage(**settings: Any) -> Finder:
-    editor = Pii(Config(pii=settings))
+    editor = Pii(Config.model_validate({"pii": settings}))
     editor.prepare()
     return lambda text: [(edit.start, edit.end) for edit in editor.examine([[Part(("text",), text)]])[0].edits]
 
@@ -42,7 +42,7 @@ def stock(spacy_model: str) -> Finder:
     from presidio_analyzer.nlp_engine import NlpEngineProvider
 
     # Presidio's e-mail check would fetch the list of public suffixes; the packaged copy serves as well.
-    tldextract.extract = tldextract.TLDExtract(suffix_list_urls=())
+    tldextract.extract = tldextract.TLDExtract(suffix_list_urls=())  # type: ignore[assignment]
     provider = NlpEngineProvider()
     provider.nlp_configuration["models"] = [{"lang_code": "en", "model_name": spacy_model}]
     engine = AnalyzerEngine(nlp_engine=provider.create_engine())

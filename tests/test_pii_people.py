@@ -59,6 +59,7 @@ def test_what_is_given_as_someones_own_is_masked_whole(frame, value, label):
         "Lincoln was born on February 12, 1809. The tower at 725 Fifth Avenue was sold.",
         "“My name is Joe Biden,” he began. " + "Biden spoke for an hour, and the hall was full. " * 10,
         "The letter began:\n\nDear Mr. Mueller, " + "and then Mueller replied at some length. " * 60,
+        "They read the Patient Protection and Affordable Care Act.",
         "Call the crisis hotline at 1-800-555-0199.",
         "I'm Catholic, and I am Sorry. Name: Ethernet Controller",
         "The address is 0x1000, at 100 Hz. In 2016 Wall Street fell.",

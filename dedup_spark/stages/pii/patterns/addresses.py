@@ -41,8 +41,11 @@ _DOMAIN = re.compile(
     rf"|{_LABELS}(?:com|org|net|edu|[a-z]{{2}}))",
     re.IGNORECASE | re.ASCII,
 )
-# The address of a public list, or the login of a repository.
-_NO_MAILBOX = re.compile(r"(?:git\+ssh://|/archives/list/|Discussions-To: |List-(?:Post|Id): <?(?:mailto:)?)\Z")
+# The address of a public list, the id of a message, or the login of a repository.
+_NO_MAILBOX = re.compile(
+    r"(?:/archives/list/|(?:Discussions-To|List-Post|Message-I[Dd]): <?(?:mailto:)?"
+    r"|lore\.kernel\.org/\w+/|git\+ssh://)\Z"
+)
 _FILE_ENDING = re.compile(
     r"(?:\.(?:png|jpe?g|gif|svg|webp|js|css|jsonl?|parquet|csv|txt|html?|pdf|eml|gz|zst|service|socket|ya?ml))+\Z",
     re.IGNORECASE,
@@ -72,5 +75,5 @@ def emails(text: str) -> Iterator[Span]:
         if "." in domain and at not in hosts and mailbox not in ("", "git", "hg"):
             floor = at + len(domain)
             start = at - len(mailbox)
-            if not _NO_MAILBOX.search(text, max(0, start - 20), start):
+            if not _NO_MAILBOX.search(text, max(0, start - 32), start):
                 yield Span(start, floor, "EMAIL", (mailbox + domain).lower())
