@@ -8,10 +8,17 @@ if TYPE_CHECKING:
     from dedup_spark.errors import DedupSparkError, UsageError
     from dedup_spark.io.export import export
     from dedup_spark.pipeline import Result, curate, run
+    from dedup_spark.stages.pii import mask
 
-__all__ = ["Config", "DedupSparkError", "Result", "UsageError", "curate", "export", "run"]
+__all__ = ["Config", "DedupSparkError", "Result", "UsageError", "curate", "export", "mask", "run"]
 
-_MODULES = {"Config": "config", "DedupSparkError": "errors", "UsageError": "errors", "export": "io.export"}
+_MODULES = {
+    "Config": "config",
+    "DedupSparkError": "errors",
+    "UsageError": "errors",
+    "export": "io.export",
+    "mask": "stages.pii",
+}
 
 
 def __getattr__(name: str) -> Any:

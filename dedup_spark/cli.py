@@ -6,8 +6,9 @@ import re
 import signal
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import metadata
+from pathlib import Path
 
 from dedup_spark.config import STAGE_NAMES, Config
 from dedup_spark.errors import DedupSparkError, UsageError
@@ -22,12 +23,14 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=metadata.version("dedup-spark"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    run = commands.add_parser("run", help="deduplicate, detoxify and mask a corpus")
+    settings = argparse.ArgumentParser(add_help=False)
+    settings.add_argument("--config", metavar="FILE.toml", help="settings")
+    settings.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting, over the file's")
+
+    run = commands.add_parser("run", parents=[settings], help="deduplicate, detoxify and mask a corpus")
     run.set_defaults(command=_run)
     run.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, folder or glob: JSON Lines, Parquet or Delta")
     run.add_argument("-o", "--output", required=True, help="the folder for the tables and the report")
-    run.add_argument("--config", metavar="FILE.toml", help="settings")
-    run.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting, over the file's")
     run.add_argument("--stages", metavar="A,B,...", help=f"run only these of {', '.join(STAGE_NAMES[1:])}")
     run.add_argument("--overwrite", action="store_true", help="replace an earlier run's output")
     run.add_argument("--master", metavar="URL", help="the Spark master (default: this machine's cores)")
@@ -37,6 +40,20 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("output", metavar="OUTPUT", help="the folder of a finished run")
     export.add_argument("file", metavar="FILE", help="a .parquet, .jsonl, .jsonl.gz or .jsonl.zst file")
     export.add_argument("--overwrite", action="store_true", help="replace FILE")
+
+    evaluate = commands.add_parser("evaluate", parents=[settings], help="score a safety stage on a labelled sample")
+    evaluate.set_defaults(command=_evaluate)
+    evaluate.add_argument("stage", choices=["pii", "toxicity"])
+    evaluate.add_argument("inputs", nargs="+", metavar="FILE", help="JSON Lines or Parquet, with texts and labels")
+    evaluate.add_argument("--labels", metavar="COLUMN", help="default: `spans` for pii, `label` for toxicity")
+
+    train = commands.add_parser("train-toxicity", parents=[settings], help="train a toxicity classifier or screen")
+    train.set_defaults(command=_train)
+    train.add_argument("inputs", nargs="+", metavar="INPUT", help="labelled texts, or for a screen your own corpus")
+    train.add_argument("-o", "--output", required=True, metavar="FILE.npz", help="the file for the weights")
+    train.add_argument("--screen", action="store_true", help="learn toxicity.model's verdicts, and not a label")
+    train.add_argument("--labels", metavar="COLUMN", default="label", help="1 for toxic, 0 for not (default: label)")
+    train.add_argument("--clean", nargs="+", default=[], metavar="INPUT", help="ordinary text, against false alarms")
     return parser
 
 
@@ -77,6 +94,38 @@ def _export(arguments: argparse.Namespace) -> None:
     from dedup_spark.io.export import export
 
     print(f"{export(arguments.output, arguments.file, arguments.overwrite):,} rows written to {arguments.file}")
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    config = Config.load(arguments.config, arguments.set)
+
+    from dedup_spark import evaluation
+
+    evaluate = evaluation.evaluate_pii if arguments.stage == "pii" else evaluation.evaluate_toxicity
+    print(evaluation.table(evaluate(arguments.inputs, config, *filter(None, [arguments.labels]))))
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    config, output = Config.load(arguments.config, arguments.set), Path(arguments.output)
+    if output.suffix != ".npz" or output.exists() or not output.parent.is_dir():
+        raise UsageError(f"cannot write {output}; name a new .npz file in a folder that exists")
+
+    from dedup_spark.io.labelled import read_labels, read_sample
+    from dedup_spark.stages.toxicity.classifier_training import train_classifier
+    from dedup_spark.stages.toxicity.screen_training import train_screen
+
+    def texts(inputs: Sequence[str]) -> Iterator[str]:
+        return (text for _, text, _ in read_sample(inputs, config.input)) if inputs else iter(())
+
+    if arguments.screen:
+        figures = train_screen(texts([*arguments.inputs, *arguments.clean]), config, output)
+    else:
+        figures = train_classifier(
+            *read_labels(arguments.inputs, config.input, arguments.labels), texts(arguments.clean), output
+        )
+    for name, figure in figures.items():
+        print(f"{name}: {figure}")
+    print(f"Use it with --set toxicity.{'screen' if arguments.screen else 'classifier'}={output}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

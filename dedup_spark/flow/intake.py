@@ -138,7 +138,7 @@ class Intake:
     def _store_chunk(self, receipt: Receipt, rows: Rows) -> None:
         documents = Documents(rows, self.config)
         still_open, verdicts, codes = np.ones(documents.count, bool), [""], np.zeros(documents.count, np.int16)
-        notes = {}
+        notes: dict[str, np.ndarray | pa.Array] = {}
         for stage in self.filters:
             judgement = stage.judge(documents)
             notes |= {f"{stage.name}.{name}": note for name, note in judgement.notes.items()}
