@@ -40,6 +40,7 @@ def test_splits_at_any_bytes_give_each_line_once_with_its_number(tmp_path_factor
     ("line", "fault"),
     [
         (b'{"text": "a"} {"text": "b"}', "trailing characters"),
+        (b'{"text": "a"}\r{"text": "b"}', "carriage return"),
         (b'{"text": "cut off', "not one JSON object"),
         (b'["text"]', "not one JSON object"),
         ('{"text": "中文"}'.encode("gbk"), "input.encoding"),

@@ -11,8 +11,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError
 
-from dedup_spark.errors import UsageError
+from dedup_spark.errors import DedupSparkError, UsageError
 from dedup_spark.io.listing import local_path
 from dedup_spark.io.store import KEPT, is_committed
 
@@ -32,7 +33,10 @@ def export(output: str | os.PathLike[str], file: str | os.PathLike[str], overwri
     if target.exists() and not overwrite:
         raise UsageError(f"{target} exists; name a new file, or replace it with --overwrite")
 
-    delta = DeltaTable(table)
+    try:
+        delta = DeltaTable(table)
+    except (DeltaError, OSError) as error:
+        raise DedupSparkError(f"delta-rs cannot open {table}: {error}") from None
     schema = pa.schema(delta.schema().to_arrow())
     batches = (batch.cast(schema) for batch in pa.RecordBatchReader.from_stream(delta.scan()))
     target.parent.mkdir(parents=True, exist_ok=True)

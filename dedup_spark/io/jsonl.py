@@ -122,6 +122,8 @@ def _parse(line: bytes) -> dict[str, Any] | str:
     except ValueError as error:
         if b"\0" in line[:4] or line.decode(errors="ignore").encode() != line:
             return "not UTF-8; name the file's encoding in input.encoding"
+        if b"}\r{" in line:
+            return "lines end in a carriage return alone; save the file with LF or CRLF"
         if "duplicate key" in str(error):
             return "a field occurs twice"
         return "not one JSON object on one line (" + re.sub(r" at line \d+", " at", str(error)) + ")"
