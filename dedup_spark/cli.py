@@ -81,6 +81,8 @@ def _export(arguments: argparse.Namespace) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if argv is None:  # a scheduler's SIGTERM must also remove the work files, which hold unmasked text
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         arguments.command(arguments)
     except (DedupSparkError, OSError) as error:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from corpora import write_jsonl
+from deltalake import write_deltalake
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -111,3 +112,11 @@ def test_folders_give_their_data_and_name_the_rest(tmp_path):
 def test_a_glob_finds_nested_files(tmp_path):
     paths = [write_jsonl(tmp_path / name, [ROW]) for name in ("a/b/x1.jsonl", "x2.jsonl", "y.jsonl")]
     assert [source.path for source in list_inputs([f"{tmp_path}/**/x*.jsonl"], Input()).sources] == paths[:2]
+
+
+@pytest.mark.parametrize("pattern", ["**", "**/*.parquet"])
+def test_a_glob_that_reaches_into_a_delta_table_reads_the_table(tmp_path, pattern):
+    for text in ("deleted", "current"):
+        write_deltalake(tmp_path / "table", pa.table({"text": [text]}), mode="overwrite")
+    (source,) = list_inputs([f"{tmp_path}/{pattern}"], Input()).sources
+    assert (source.path, source.format) == (tmp_path / "table", "delta")

@@ -5,6 +5,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
@@ -58,7 +59,7 @@ def list_inputs(inputs: Sequence[str | os.PathLike[str]], settings: Input) -> Li
     listing, found, seen = Listing(), {}, set[Path]()
     for path in map(local_path, inputs):
         named = path.exists()
-        matches = [path] if named else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
+        matches = [path] if named else _matches(path)
         if not matches:
             raise UsageError(f"input {path} does not exist" + (" and matches nothing" * glob.has_magic(str(path))))
         listing.roots += [match.resolve() for match in matches]
@@ -74,6 +75,13 @@ def list_inputs(inputs: Sequence[str | os.PathLike[str]], settings: Input) -> Li
     listing.sources = [found[path] for path in sorted(found)]
     _check_text_column(listing.sources[:_FILES_PEEKED], settings)
     return listing
+
+
+def _matches(pattern: Path) -> list[Path]:
+    """A match inside a Delta table stands for the table: its files also hold rows that were deleted."""
+    is_table = cache(lambda folder: (folder / "_delta_log").is_dir())
+    paths = map(Path, sorted(glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
+    return list(dict.fromkeys(next(filter(is_table, path.parents), path) for path in paths))
 
 
 def _walk(path: Path, root: Path, seen: set[Path], passed_over: list[str]) -> Iterator[tuple[Path, Path]]:
