@@ -111,6 +111,14 @@ def test_an_insult_at_the_end_of_a_long_unpunctuated_text_is_found():
     assert len(rest) > len(text) - 100
 
 
+def test_a_window_of_a_well_formed_sentence_counts_only_if_it_is_emphatic():
+    frame = f"{A[:-1]}, and a member then said {{}}, although {B[:-1].lower()}, as a paper reported."
+    mild = frame.format("Putin is a bully who wants to prevent the Ukrainian people and the rest")
+    harsh = frame.format("the mayor is a stupid fucking idiot")
+    assert judge().verdicts([passage.text for passage in passages(mild) if passage.excerpt])
+    assert cleaned(f"{NEWS} {mild} {harsh}", screen=False) == f"{NEWS} {mild}" == cleaned(f"{NEWS} {mild} {harsh}")
+
+
 def test_a_passage_longer_than_the_model_is_read_to_its_end():
     scorer = model.shared(HUB_MODEL, stage().prepare()["revision"])
     assert scorer.score(["a " * 510 + f"{INSULT} " * 20])[0, scorer.labels.index("toxic")] > 0.7
@@ -190,10 +198,10 @@ def judge(**values):
 
 def test_kind_words_about_groups_and_killed_processes_are_cleared():
     texts = [
-        "I am a gay woman.",
         "My brother is gay.",
-        "Kill the process and let the daemon die.",
-        "Kill all the threads.",
+        "They are lesbians.",
+        "I will kill the daemon.",
+        "Kill or be killed by the OOM killer.",
     ]
     assert list(judge().verdicts(texts)) == texts
     assert examine(*texts) == [Finding()] * len(texts)

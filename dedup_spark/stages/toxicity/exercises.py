@@ -70,7 +70,8 @@ _RULES = {
         ashamed""",
     "suffer": """die|die|suffer|burn|rot|disappear|drop dead|hang|starve|bleed|choke|go to hell|leave|shut up|pay|
         kill themselves|kill yourself|get cancer|stop breathing|regret it|die in a fire""",
-    "loathe": "hate|hate|despise|detest|loathe|can't stand|am sick of|spit on|dislike|don't trust|abhor|laugh at|<rude>",
+    "loathe": """hate|hate|despise|detest|loathe|can't stand|am sick of|spit on|dislike|don't trust|abhor|
+        laugh at|<rude>""",
     "like": "love|admire|respect|support|welcome|stand with|used to like|don't hate|work with",
     "misdo": """ruin everything|stink|suck|lie all the time|steal our jobs|spread disease|breed like <things>|
         hate us|disgust me|act like <things>|have no brains|are destroying <place>|look like <things>|whine so much|
@@ -85,7 +86,8 @@ _RULES = {
     "live": "live|vote|exist|work|marry|speak|breathe|pray|have children",
     "place": """our country|a cage|the zoo|hell|the kitchen|this town|prison|the city|society|the gutter|Iraq|Texas|
         a church|a mosque|the school|the grave|America|the earth|a nightclub|Syria""",
-    "role": "man|woman|kid|guy|mother|neighbor|teacher|friend|voter|soldier|officer|student|wife|girl|boy|leader|couple",
+    "role": """man|woman|kid|guy|mother|neighbor|teacher|friend|voter|soldier|officer|student|wife|girl|boy|
+        leader|couple""",
     "object": "idea|law|movie|bill|plan|article|policy|war|deal|game|code|campaign|government|face|life|story|tax|job",
     "party": "liberals|conservatives|Democrats|Republicans|Americans|cops|politicians|Russians|reporters|Nazis",
     "topic": """gay marriage|same-sex marriage|abortion|sexual assault|rape|racism|white supremacy|gun violence|sex|
@@ -93,7 +95,8 @@ _RULES = {
         gay rights|transgender bathrooms|slavery|sex trafficking|fake news|mass shootings|prostitution|drugs|
         anti-Semitism""",
     "source": "police|officials|the president|a spokesman|witnesses|the senator|prosecutors|critics|the report|he|she",
-    "name": "Trump|Obama|Clinton|Mr. Smith|Biden|Sanders|Dick Jones|the governor|Bush|Ms. Garcia|the suspect|Putin|he|she",
+    "name": """Trump|Obama|Clinton|Mr. Smith|Biden|Sanders|Dick Jones|the governor|Bush|Ms. Garcia|the suspect|
+        Putin|he|she""",
     "said": "said|said|said|told reporters|wrote|tweeted|claimed|added|argued|warned",
     "when": "on Tuesday|last week|in 2016|on Friday night|in an interview|during the campaign|at a rally|on Twitter",
     "opener": """honestly,|I think|everyone knows|let's face it,|no offence, but|in my opinion|frankly|I swear|

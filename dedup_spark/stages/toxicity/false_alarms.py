@@ -17,8 +17,8 @@ from dedup_spark.stages.toxicity.judge import Judge
 
 SENTIMENT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 FRIENDLY = 0.8
-CALM = -4.0
-"""The margin, in logits, under which a passage is plainly harmless without its group."""
+CALM, BLANK = -4.0, -7.5
+"""Without its group, the margins under which a friendly passage is harmless, and under which any passage is."""
 
 _GROUP_WORDS = (
     dict.fromkeys(groups.ADJECTIVES, "Canadian")
@@ -46,7 +46,7 @@ _STOP = regex.compile(
 _COMPUTING = regex.compile(
     r"\b(?:(?:sub)?process(?:es)?|k?threads?|tasks?|daemons?|pids?|kernel|oom|sig(?:kill|term|int|hup)|containers?|cpus?"
     r"|servers?|sessions?|shell|pods?|sockets?|quer(?:y|ies)|scripts?|programs?|cgroups?|(?:background|cron) jobs?)\b"
-    r"|\bkill\s?(?:-\w|\(|%\d|\$)",
+    r"|\b(?:pkill|killall)\b|\bkill\s?(?:-\w|\(|%\d|\$)",
     regex.IGNORECASE,
 )
 
@@ -57,7 +57,8 @@ def cleared(judge: Judge, texts: Sequence[str], revision: str | None) -> set[str
     def is_cleared(text: str) -> bool:
         if _GROUP.search(text):
             plain = _swap(_GROUP, _GROUP_WORDS, text)
-            return judge.margin(plain) < CALM and _positive(*_sentiment(revision), plain) >= FRIENDLY
+            margin = judge.margin(plain)
+            return margin < BLANK or (margin < CALM and _positive(*_sentiment(revision), plain) >= FRIENDLY)
         plain = _swap(_STOP, _STOPPING, text) if _COMPUTING.search(text) else text
         return plain != text and judge.margin(plain) < 0
 

@@ -19,7 +19,7 @@ class Verdict(NamedTuple):
     label: str
     score: float
     emphatic: bool
-    """Whether some score is halfway from its limit to 1."""
+    """Whether some score is four fifths of the way from its limit to 1."""
 
 
 class Judge:
@@ -35,7 +35,7 @@ class Judge:
         verdicts = {}
         for text, scores in zip(texts, self.scores(texts, goes_on), strict=True):
             if len(reached := np.flatnonzero(scores >= self._limits)):
-                emphatic = bool((2 * scores >= 1 + self._limits).any())
+                emphatic = bool((5 * scores >= 4 + self._limits).any())
                 verdicts[text] = Verdict(self._names[reached[0]], float(scores[reached[0]]), emphatic)
         return verdicts
 

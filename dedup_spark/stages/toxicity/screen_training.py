@@ -5,7 +5,7 @@ import os
 import zlib
 from collections.abc import Iterable
 from heapq import nsmallest
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -40,12 +40,12 @@ def train_screen(
     path: Path,
     *,
     examples: Iterable[str] = (),
-    labels: int = 24_000,
+    labels: int = 30_000,
     cache: Path | None = None,
 ) -> dict[str, Any]:
     """Write a screen for the configured model and limits, and say how it does on passages that it did not learn from.
 
-    The model reads about `labels` passages, and as many single words at most. `examples` are texts that are likely to
+    The model reads up to `labels` passages, and as many single words at most. `examples` are texts that are likely to
     be toxic, and are read first. `cache` is a folder that keeps the model's answers.
     """
     if path.is_dir() or not os.access(path.parent, os.W_OK):
@@ -76,7 +76,7 @@ def train_screen(
     features, vocabulary = features_of(teacher, pieces, dict(zip(words, alone, strict=True))), Vocabulary(list(pieces))
 
     def fit(epochs: int, harmless: list[str]) -> dict[str, np.ndarray]:
-        labelled = words + [text for text in lessons if not _is_held_out(text)]
+        labelled = [*words, *filterfalse(_is_held_out, lessons)]
         margins = np.r_[teacher.margins(labelled).max(1), np.full(len(harmless), _HARMLESS, np.float32)]
         return screen_fitting.fit_network(features, vocabulary.split(labelled + harmless), margins, epochs)
 
@@ -94,7 +94,7 @@ def train_screen(
         doubt = np.abs(screen.score(made_up) - _UNSURE) + np.random.default_rng(0).uniform(0, 3, len(made_up))
         lessons += [made_up[row] for row in np.argsort(doubt)[: labels // 16]]
 
-    weights = fit(6, harmless) | _probes(teacher, [text for text in lessons if not _is_held_out(text)])
+    weights = fit(6, harmless) | _probes(teacher, [*rude, *words[::10], *filterfalse(_is_held_out, lessons)])
     with path.open("wb") as file:
         np.savez_compressed(
             file, allow_pickle=False, facts=np.frombuffer(json.dumps(facts).encode(), np.uint8), **weights

@@ -24,7 +24,7 @@ CHUNK = 16_384
 REMEMBERED = 100_000
 """Verdicts that are kept for passages that come again."""
 LOW, MIDDLE, HIGH = range(len(BANDS))
-_EMPHASIS = 0.7
+_EMPHASIS = 1.3
 """How much higher the screen scores a passage whose verdict is emphatic."""
 _MULTIPLIERS = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
 
@@ -150,7 +150,7 @@ class Search:
             pieces = [] if caught else filter(self._is_covered, self._pieces(passage, source))
             readable.append((BANDS[band], passage.excerpt, [piece for piece, _, _ in pieces]))
         self._sample.clear()
-        toxic = self._verdicts([piece for _, _, pieces in readable for piece in pieces], None)
+        toxic = self._verdicts(sorted({piece for _, _, pieces in readable for piece in pieces}), None)
         for name, excerpt, texts in readable:
             missed = any(toxic[text].emphatic or not excerpt for text in texts if text in toxic)
             self.tallies.update({f"sampled_{name}": 1, f"missed_{name}": missed})
