@@ -35,6 +35,7 @@ def job(spark, tmp_path_factory):
         {"id": "nested", "text": "Nothing here.", "meta": {"cards": [None, f"card {SECRETS[2]}"], "n": 2**62 + 1}},
         {"id": "link", "text": "See the link.", "url": f"https://example.org/a?token={SECRETS[3]}&page=2"},
         {"id": "chinese", "text": f"如有问题请拨打手机{SECRETS[4]}联系我们。"},
+        {"id": "russian", "text": "Паром отправляется каждый час, а зимой каждые два часа."},
         {"id": SECRETS[1], "text": ""},
     ]
     return root / "out", Outcome(run(write_jsonl(root / f"from {SECRETS[0]} .jsonl", rows), root / "out", Config()))
@@ -58,10 +59,14 @@ def test_every_string_column_is_masked_and_other_values_stay(job):
 
 
 def test_an_uncovered_language_is_flagged_and_counted(job):
-    assert job[1].kept["chinese"]["_flags"] == ["pii_masked", "toxicity_unscored"]
+    assert [job[1].kept[name]["_flags"] for name in ("chinese", "russian")] == [["pii_masked"], ["toxicity_unscored"]]
     stages = job[1].report["stages"]
     assert stages["toxicity"]["flags"]["toxicity_unscored"] == 1
     assert [(stages[name]["removed"], stages[name]["edited"]) for name in ("toxicity", "pii")] == [(1, 1), (0, 4)]
+
+
+def test_the_screens_audit_reaches_the_report(job):
+    assert job[1].report["stages"]["toxicity"]["screen_audit"]["handed_on"] > 0
 
 
 def test_what_was_masked_or_cut_appears_nowhere_in_the_output(job):

@@ -7,6 +7,7 @@ from typing import Any
 
 from dedup_spark import hub
 from dedup_spark.config import Config
+from dedup_spark.config import Pii as Settings
 from dedup_spark.stages.editor import Edit, Editor, Finding, Part
 from dedup_spark.stages.pii import ner
 from dedup_spark.stages.pii.literals import quote_numbers
@@ -114,3 +115,20 @@ def mask(text: str, config: Config | None = None) -> str:
     config = config or Config()
     (finding,) = Pii(config).examine([[Part((config.input.text_column,), text)]])
     return _apply(text, finding.edits)
+
+
+def masked_excerpts(config: Config, parts: Sequence[Part], spans: Iterable[tuple[int, int, int]]) -> list[str]:
+    """The `part`, `start` and `end` of a document as they may leave the machine, whatever the run itself masks.
+
+    The whole document is read, because the cue for a value may stand outside the excerpt.
+    """
+    private, strict = (
+        Config(input=config.input, pii=Settings(names=names, ner_model=config.pii.ner_model))
+        for names in ("private", "all")
+    )
+    edits, excerpts = Pii(private).examine([parts])[0].edits, []
+    for part, start, end in spans:
+        inside = (edit for edit in edits if edit.part == part and edit.start < end and start < edit.end)
+        shifted = (edit._replace(start=max(0, edit.start - start), end=edit.end - start) for edit in inside)
+        excerpts.append(mask(_apply(parts[part].text[start:end], shifted), strict))
+    return excerpts
