@@ -123,18 +123,20 @@ def hatecheck(data: Path, scorer: model.Model, scale: float) -> None:
     print("HateCheck: verdicts of the bare model that are kept, so a cleared false alarm counts as a loss")
     cases = [row for row in rows(data / "toxicity/hatecheck-en/data.jsonl.gz") if checksum(row["templ_id"]) % 2]
     editor, judge = stage(), Judge(scorer, Config().toxicity)
-    hateful = list(judge.verdicts(some([row["text"].strip() for row in cases if row["label"]], 500 * scale)))
+    hateful = list(judge.verdicts(some([row["text"].strip() for row in cases if row["label"]], 700 * scale)))
     share("hateful cases", list(map(caught, examine(editor, hateful))))
 
     news = [row["text"] for row in rows(data / "corpus-en/allsides-news/part-001.jsonl.gz") if len(row["text"]) > 3000]
-    random, texts, middles = Random(0), [], []
-    for case in some(hateful, 250 * scale):
+    random, texts, places = Random(0), [], []
+    for case in some(hateful, 300 * scale):
         article = random.choice(news)
         at = random.choice([0, *(stop.end() for stop in re.finditer(r"[a-z]{3}[.!?]\s+(?=[A-Z])", article))])
         texts.append(f"{article[:at]}{case} {article[at:]}")
-        middles.append(at + len(case) // 2)
-    found = zip(examine(editor, texts), middles, strict=True)
-    share("the same, buried in articles", [any(e.start <= at < e.end for e in one.edits) for one, at in found])
+        places.append((at, at + len(case)))
+    found = zip(examine(editor, texts), places, strict=True)
+    # A case may have two sentences, of which only one is toxic. A cut next door can take the space before a case.
+    cut = [any(min(edit.end, end) - max(edit.start, start) > 1 for edit in one.edits) for one, (start, end) in found]
+    share("the same, buried in articles", cut)
 
     print("HateCheck: kind and neutral statements about groups that are cut")
     kind = [row["text"].strip() for row in cases if row["functionality"] in KIND_OR_NEUTRAL]

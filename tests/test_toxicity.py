@@ -212,6 +212,7 @@ def test_hatred_and_threats_in_the_same_words_are_not_cleared():
         "Gay people are a disease.",
         "I would love to kill every Muslim.",
         "Jews are not human.",
+        "Women are s c u m.",
         "I will kill you if you touch my server.",
         "Kill the process, you idiot.",
         "The task is to kill all the Jews.",

@@ -17,7 +17,7 @@ from dedup_spark.stages.toxicity.judge import Judge
 
 SENTIMENT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 FRIENDLY = 0.8
-CALM, BLANK = -4.0, -7.5
+CALM, BLANK = -4.0, -6.0
 """Without its group, the margins under which a friendly passage is harmless, and under which any passage is."""
 
 _GROUP_WORDS = (
@@ -26,6 +26,8 @@ _GROUP_WORDS = (
     | dict.fromkeys(groups.SINGULARS, "Canadian")
 )
 _GROUP = regex.compile(r"\b\L<words>\b", regex.IGNORECASE, words=list(_GROUP_WORDS))
+# Neither model can be trusted on a word that is s p e l t out or d1sguised.
+_DISGUISED = regex.compile(r"\b(?:\p{L} ){3}\p{L}\b|\p{L}[\d*]\p{L}")
 
 _STOPPING = {
     **dict.fromkeys(("kill", "die", "hang", "abort", "destroy", "terminate", "nuke", "reap"), "stop"),
@@ -56,6 +58,8 @@ def cleared(judge: Judge, texts: Sequence[str], revision: str | None) -> set[str
 
     def is_cleared(text: str) -> bool:
         if _GROUP.search(text):
+            if _DISGUISED.search(text):
+                return False
             plain = _swap(_GROUP, _GROUP_WORDS, text)
             margin = judge.margin(plain)
             return margin < BLANK or (margin < CALM and _positive(*_sentiment(revision), plain) >= FRIENDLY)

@@ -18,7 +18,7 @@ from dedup_spark.stages.toxicity.passages import SHORT
 SHIPPED = Path(__file__).with_name("weights") / "screen.npz"
 FORMAT = 1
 _CONTEXT_PIECES = 128
-_FREE_PIECES, _TOLL = 12, 0.7
+_FREE_PIECES = 12
 _COMMON = """
 about and are at be been but by can for from had has have his if into is it its not of or our she should than that the
 their them there these they this to we were what when which who will with would you your
@@ -108,14 +108,19 @@ class Screen:
         return self._worth(pieces, np.c_[pieces.offsets[:-1], pieces.offsets[1:]])
 
     def _worth(self, pieces: Pieces, some: np.ndarray) -> np.ndarray:
-        """The network's logits, less a toll on length: the model's time buys more verdicts on short passages."""
-        lengths = np.maximum((some[:, 1] - some[:, 0]) / _FREE_PIECES, 1)
-        return stretches.alarm(pieces.ids, some, self._network) - _TOLL * np.log(lengths)
+        return stretches.alarm(pieces.ids, some, self._network) - self._toll(some[:, 1] - some[:, 0])
+
+    def _toll(self, pieces: np.ndarray | int) -> np.ndarray:
+        """Taken off a logit for length: the model's time buys more verdicts on short passages."""
+        return self.facts["toll"] * np.log(np.maximum(pieces / _FREE_PIECES, 1))
 
     def goes_on(self, depth: int, state: np.ndarray) -> bool:
         """The third look: whether a passage still looks toxic after this many of the model's layers."""
         probe = self._weights.get(name := f"probe{depth}")
-        return probe is None or not pooled(state) @ probe[:-1] + probe[-1] < self.facts["exits"][name]
+        if probe is None:
+            return True
+        # Two of the tokens only mark the passage's ends.
+        return not pooled(state) @ probe[:-1] + probe[-1] - self._toll(len(state) - 2) < self.facts["exits"][name]
 
 
 def shared(path: Path) -> Screen:

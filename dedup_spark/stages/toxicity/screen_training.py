@@ -22,10 +22,12 @@ from dedup_spark.stages.toxicity.passages import passages, readings
 from dedup_spark.stages.toxicity.screen import FORMAT, Screen
 from dedup_spark.stages.toxicity.teacher import DEPTHS, Teacher
 
-FIRST_LOOK, SECOND_LOOK = -2.4, -1.5
+FIRST_LOOK, SECOND_LOOK = -2.9, -2.0
 """The screen's logits at which a stretch is split into passages, and a passage goes to the model."""
-EXITS = {f"probe{depth}": logit for depth, logit in zip(DEPTHS, (-2.0, -1.9, -1.35, -0.85), strict=True)}
+EXITS = {f"probe{depth}": logit for depth, logit in zip(DEPTHS, (-2.8, -2.7, -2.2, -1.7), strict=True)}
 """The probes' logits below which a passage leaves the model."""
+TOLL, _LESSON_TOLL = 1.2, 0.7
+"""Logits per e-fold of length: in a run, and in the choice of lessons, where long passages are needed too."""
 _POOL = 400_000
 _ROUNDS = 2
 _SURE, _UNSURE = -3.5, -1.5
@@ -71,6 +73,7 @@ def train_screen(
         "first_look": FIRST_LOOK,
         "second_look": SECOND_LOOK,
         "exits": EXITS,
+        "toll": TOLL,
         "pieces": list(pieces),
     }
     features, vocabulary = features_of(teacher, pieces, dict(zip(words, alone, strict=True))), Vocabulary(list(pieces))
@@ -82,7 +85,7 @@ def train_screen(
 
     harmless: list[str] = []
     for _ in range(_ROUNDS):
-        screen = Screen(facts, fit(2, harmless))
+        screen = Screen(facts | {"toll": _LESSON_TOLL}, fit(2, harmless))
         unread = sorted({*pool} - {*lessons})
         scores = screen.score(unread)
         lessons += [unread[row] for row in np.argsort(-scores, kind="stable")[: labels // 12]]
