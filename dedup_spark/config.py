@@ -134,7 +134,7 @@ class Review(Section):
     """The endpoint's model. Without an endpoint, a local ShieldGemma-style model, by its hub name or folder."""
     key_env: str = "OPENAI_API_KEY"
     """The environment variable that holds the endpoint's key."""
-    margin: Share = 0.15
+    margin: float = Field(default=0.15, gt=0, le=0.25)
     """A passage is borderline when the score that decides it is this close to its limit."""
     requests_per_minute: int = Field(default=60, ge=1)
     """The most that each worker sends."""

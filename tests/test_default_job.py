@@ -66,7 +66,7 @@ def test_an_uncovered_language_is_flagged_and_counted(job):
 
 
 def test_the_screens_audit_reaches_the_report(job):
-    assert job[1].report["stages"]["toxicity"]["screen_audit"]["handed_on"] > 0
+    assert job[1].report["stages"]["toxicity"]["screen_audit"]["share_handed_on"] > 0
 
 
 def test_what_was_masked_or_cut_appears_nowhere_in_the_output(job):
