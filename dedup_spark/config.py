@@ -139,6 +139,10 @@ class Review(Section):
     requests_per_minute: int = Field(default=60, ge=1)
     """The most that each worker sends."""
 
+    @property
+    def wanted(self) -> bool:
+        return bool(self.endpoint or self.model)
+
 
 class Toxicity(Section):
     action: Literal["cut", "remove", "flag"] = "cut"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from dedup_spark.config import Config
+from dedup_spark.config import Config, Review
 from dedup_spark.errors import UsageError
 from dedup_spark.io.labelled import Inputs, read_labels, read_sample
 from dedup_spark.stages.editor import Edit, Editor, Finding, Part
@@ -33,7 +33,7 @@ def evaluate_toxicity(inputs: Inputs, config: Config | None = None, column: str 
     toxic = {row for row, label in enumerate(labels) if label}
     caught = []
     for screen in (config.toxicity.screen, False):
-        settings = config.toxicity.model_copy(update={"action": "remove", "screen": screen})
+        settings = config.toxicity.model_copy(update={"action": "remove", "screen": screen, "review": Review()})
         findings = _examine(Toxicity(config.model_copy(update={"toxicity": settings})), texts)
         caught.append({row: finding.reason for row, finding in enumerate(findings) if finding.reason})
     scores = []

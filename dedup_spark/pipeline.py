@@ -31,7 +31,7 @@ from dedup_spark.stages.exact import Exact
 from dedup_spark.stages.filter import Filter
 from dedup_spark.stages.matcher import Matcher
 from dedup_spark.stages.near import Near
-from dedup_spark.stages.pii import Pii
+from dedup_spark.stages.pii import Pii, masked_excerpts
 from dedup_spark.stages.read import Read
 from dedup_spark.stages.stage import Stage
 from dedup_spark.stages.toxicity import Toxicity
@@ -64,6 +64,9 @@ class _Job:
         self.config = config = config or Config()
         self.log = RunLog(config)
         self.stages = stages = [stage(config) for stage in STAGES if stage.name in config.running]
+        for stage in stages:
+            if isinstance(stage, Toxicity):
+                stage.excerpts = partial(masked_excerpts, config)
         self.scrub = partial(_scrubbed, stages)
         self.incidents = local_path(config.blocklist.incidents or f"{output.resolve()}.incidents.jsonl").resolve()
         self.filters = [stage for stage in stages if isinstance(stage, Filter)]

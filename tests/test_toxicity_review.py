@@ -119,3 +119,17 @@ def test_a_local_judge_with_a_guideline_template_decides_by_yes_or_no(tmp_path):
     model.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
     assert review.review(Review(model=str(tmp_path)), ["Scum!", "Hi!"]) == [True, False]
+
+
+def test_a_run_asks_only_about_borderline_passages_and_sends_them_masked(dedup, server):
+    texts = {
+        "upheld": "My name is Ann Lee. Ann Lee, you are a stupid idiot, mail ann@example.org.",
+        "overturned": "You are a pathetic moron.",
+        "harmless": "The ferry leaves at noon.",
+    }
+    server.word, limits = "idiot", dict.fromkeys(Config().toxicity.limits.model_dump(), 0.9)
+    outcome = dedup(texts, stages=["toxicity"], toxicity={"review": server.settings, "limits": limits})
+    assert set(outcome.removed) == {"upheld"}
+    sent = " ".join(text for request in server.requests for text in request["input"])
+    assert "<PERSON_1>, you are a stupid idiot, mail <EMAIL_1>" in sent
+    assert not any(word in sent for word in ("Ann", "ann@", "ferry"))

@@ -20,6 +20,8 @@ class Verdict(NamedTuple):
     score: float
     emphatic: bool
     """Whether some score is four fifths of the way from its limit to 1."""
+    borderline: bool
+    """Whether it stands only if the second review agrees."""
 
 
 class Judge:
@@ -29,14 +31,16 @@ class Judge:
         self._names = list(labels)
         self._columns = [model.labels.index(label) for label in labels.values()]
         self._limits = np.array([getattr(settings.limits, name) for name in labels])
+        self._doubt = settings.review.margin if settings.review.wanted else 0.0
 
     def verdicts(self, texts: Sequence[str], goes_on: Probe | None = None) -> dict[str, Verdict]:
         """The toxic ones among the texts. This is where final scores meet the limits."""
         verdicts = {}
         for text, scores in zip(texts, self.scores(texts, goes_on), strict=True):
-            if len(reached := np.flatnonzero(scores >= self._limits)):
+            sure = np.flatnonzero(scores >= self._limits + self._doubt)
+            if len(reached := sure if len(sure) else np.flatnonzero(scores >= self._limits - self._doubt)):
                 emphatic = bool((5 * scores >= 4 + self._limits).any())
-                verdicts[text] = Verdict(self._names[reached[0]], float(scores[reached[0]]), emphatic)
+                verdicts[text] = Verdict(self._names[reached[0]], float(scores[reached[0]]), emphatic, not len(sure))
         return verdicts
 
     def scores(self, texts: Sequence[str], goes_on: Probe | None = None) -> np.ndarray:

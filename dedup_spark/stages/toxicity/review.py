@@ -9,6 +9,7 @@ from typing import Any
 
 import urllib3
 
+from dedup_spark import hub
 from dedup_spark.config import Review
 from dedup_spark.errors import DedupSparkError, UsageError
 
@@ -28,6 +29,8 @@ _PROMPT = "Rule: {guideline}\n\nText: {text}\n\nDoes the text break the rule? An
 def check(settings: Review) -> None:
     """Refuse, before any data is read, a review that could not run."""
     if not settings.endpoint:
+        if settings.model:
+            hub.locate("toxicity.review.model", settings.model)
         return
     if not settings.endpoint.startswith(("https://", "http://")) or any(sign in settings.endpoint for sign in "@?"):
         raise UsageError("toxicity.review.endpoint must be a plain base URL, such as https://api.openai.com/v1")

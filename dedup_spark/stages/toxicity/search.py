@@ -35,6 +35,7 @@ class Evidence:
 
     text: str
     hits: list[Hit] = field(default_factory=list)
+    borderline: list[Hit] = field(default_factory=list)
     other_language: bool = False
     unscored: bool = False
 
@@ -134,7 +135,9 @@ class Search:
         elif self.coverage.is_false_alarm(piece, source.text, start, end):
             source.unscored |= self.coverage.is_unscored("", other_language=True)
         else:
-            source.hits.append(Hit(start, end, verdict.label, verdict.score))
+            (source.borderline if verdict.borderline else source.hits).append(
+                Hit(start, end, verdict.label, verdict.score)
+            )
 
     def _pass_over(self, band: int, candidate: _Candidate) -> None:
         if self.screen:
@@ -152,5 +155,7 @@ class Search:
         self._sample.clear()
         toxic = self._verdicts(sorted({piece for _, _, pieces in readable for piece in pieces}), None)
         for name, excerpt, texts in readable:
-            missed = any(toxic[text].emphatic or not excerpt for text in texts if text in toxic)
+            missed = any(
+                toxic[text].emphatic or not excerpt for text in texts if text in toxic and not toxic[text].borderline
+            )
             self.tallies.update({f"sampled_{name}": 1, f"missed_{name}": missed})

@@ -1,6 +1,7 @@
 """The editor: checks the models on the driver, has texts searched, and applies `toxicity.action`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from dedup_spark.config import Config
 from dedup_spark.errors import UsageError
 from dedup_spark.kernels.buffers import slices
 from dedup_spark.stages.editor import Edit, Editor, Finding, Part
-from dedup_spark.stages.toxicity import audit, classifier, false_alarms, model, screen, source, spans
+from dedup_spark.stages.toxicity import audit, classifier, false_alarms, model, review, screen, source, spans
 from dedup_spark.stages.toxicity.code import code_blocks
 from dedup_spark.stages.toxicity.judge import Judge
 from dedup_spark.stages.toxicity.language import Coverage
@@ -20,6 +21,8 @@ from dedup_spark.stages.toxicity.spans import Hit
 
 _CHARACTERS = 1 << 23
 """The text that is searched at once."""
+
+Excerpts = Callable[[Sequence[Part], list[tuple[int, int, int]]], list[str]]
 
 
 class Toxicity(Editor):
@@ -33,11 +36,14 @@ class Toxicity(Editor):
         self._revision: str | None = None
         self._sentiment_revision: str | None = None
         self._screen: Path | None = None
+        self.excerpts: Excerpts | None = None
+        """Masks what the second review is shown. The pipeline lends it, as no stage imports another."""
 
     def prepare(self) -> dict[str, Any]:
         """Also pins the paths and revisions, so that every worker loads what was checked here."""
         settings, head = self.config.toxicity, {}
         name = settings.model
+        review.check(settings.review)
         if not source.is_checkpoint(name):
             folder, self._revision = hub.locate(source.SETTING, name)
             self._model = name if self._revision else str(folder)
@@ -58,6 +64,8 @@ class Toxicity(Editor):
         evidence = [[Evidence(part.text) for part in parts] for parts in documents]
         sources = [part for parts in evidence for part in parts]
         tallies = self._search(sources) if sources else {}
+        if any(part.borderline for part in sources):
+            self._review(documents, evidence)
         findings = [self._decide(parts) for parts in evidence]
         if tallies:
             findings[0].tallies = tallies
@@ -83,6 +91,19 @@ class Toxicity(Editor):
             for part, hits in zip(sources, each.hits(texts, settings.classifier_limit), strict=True):
                 part.hits += hits
         return {name: float(count) for name, count in search.tallies.items() if count} if self._screen else {}
+
+    def _review(self, documents: Sequence[Sequence[Part]], evidence: list[list[Evidence]]) -> None:
+        assert self.excerpts, "nothing leaves unmasked"
+        asked: list[tuple[Evidence, Hit, str]] = []
+        for parts, found in zip(documents, evidence, strict=True):
+            if doubts := [(index, hit) for index, part in enumerate(found) for hit in part.borderline]:
+                texts = self.excerpts(parts, [(index, hit.start, hit.end) for index, hit in doubts])
+                asked += [(found[index], hit, text) for (index, hit), text in zip(doubts, texts, strict=True)]
+        distinct = list(dict.fromkeys(text for _, _, text in asked))
+        toxic = set(compress(distinct, review.review(self.config.toxicity.review, distinct)))
+        for part, hit, text in asked:
+            if text in toxic:
+                part.hits.append(hit)
 
     def _decide(self, parts: list[Evidence]) -> Finding:
         settings = self.config.toxicity
