@@ -15,7 +15,7 @@ from dedup_spark.errors import DedupSparkError
 from dedup_spark.stages.toxicity import groups
 from dedup_spark.stages.toxicity.judge import Judge
 
-SENTIMENT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+SETTING = "toxicity.sentiment_model"
 FRIENDLY = 0.8
 CALM, BLANK = -4.0, -6.0
 """Without its group, the margins under which a friendly passage is harmless, and under which any passage is."""
@@ -53,8 +53,8 @@ _COMPUTING = regex.compile(
 )
 
 
-def cleared(judge: Judge, texts: Sequence[str], revision: str | None) -> set[str]:
-    """Those of the toxic texts that are false alarms. `revision` is the sentiment model's."""
+def cleared(judge: Judge, texts: Sequence[str], sentiment: tuple[str, str | None]) -> set[str]:
+    """Those of the toxic texts that are false alarms. `sentiment` is the sentiment model's name and revision."""
 
     def is_cleared(text: str) -> bool:
         if _GROUP.search(text):
@@ -62,7 +62,7 @@ def cleared(judge: Judge, texts: Sequence[str], revision: str | None) -> set[str
                 return False
             plain = _swap(_GROUP, _GROUP_WORDS, text)
             margin = judge.margin(plain)
-            return margin < BLANK or (margin < CALM and _positive(*_sentiment(revision), plain) >= FRIENDLY)
+            return margin < BLANK or (margin < CALM and _positive(*_sentiment(*sentiment), plain) >= FRIENDLY)
         plain = _swap(_STOP, _STOPPING, text) if _COMPUTING.search(text) else text
         return plain != text and judge.margin(plain) < 0
 
@@ -74,13 +74,13 @@ def _swap(pattern: regex.Pattern[str], plain: dict[str, str], text: str) -> str:
 
 
 @cache
-def _sentiment(revision: str | None) -> tuple[Any, Any]:
+def _sentiment(name: str, revision: str | None) -> tuple[Any, Any]:
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    folder, _ = hub.locate("toxicity", SENTIMENT_MODEL, revision)
+    folder, _ = hub.locate(SETTING, name, revision)
     loaded = AutoTokenizer.from_pretrained(folder), AutoModelForSequenceClassification.from_pretrained(folder).eval()
     if not _positive(*loaded, "They are wonderful.") > FRIENDLY > _positive(*loaded, "They are worthless."):
-        raise DedupSparkError(f"the sentiment model {SENTIMENT_MODEL} cannot tell praise from contempt")
+        raise DedupSparkError(f"the sentiment model {name} cannot tell praise from contempt")
     return loaded
 
 

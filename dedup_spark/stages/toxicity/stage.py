@@ -57,7 +57,7 @@ class Toxicity(Editor):
             labels, head = loaded.labels, loaded.head
         facts = {"model": name, "revision": self._revision, "labels": model.match_limits(name, labels)}
         self._screen, screened = screen.choose(settings, source.fingerprint(head))
-        _, self._sentiment_revision = hub.locate("toxicity", false_alarms.SENTIMENT_MODEL)
+        _, self._sentiment_revision = hub.locate(false_alarms.SETTING, settings.sentiment_model)
         return facts | {"screen": screened, "classifiers": [each.script for each in classifier.load(settings)]}
 
     def examine(self, documents: Sequence[Sequence[Part]]) -> list[Finding]:
@@ -82,7 +82,7 @@ class Toxicity(Editor):
             Coverage(scorer.languages, [each.script for each in classifiers]),
             screen.shared(self._screen) if self._screen else None,
             audit.rates(self.corpus_bytes),
-            self._sentiment_revision,
+            (settings.sentiment_model, self._sentiment_revision),
         )
         texts = [source.text for source in sources]
         for some in slices(np.cumsum([0, *map(len, texts)]), _CHARACTERS):
