@@ -51,14 +51,14 @@ def server(monkeypatch):
 
 def test_passages_go_in_batches_at_the_set_rate(server):
     texts = ["good", "bad"] * 20
-    assert review.review(server.settings, texts) == [False, True] * 20
+    assert review.review(server.settings, texts, review.check(server.settings)) == [False, True] * 20
     assert server.requests == [{"input": some, "model": "omni-moderation-latest"} for some in (texts[:32], texts[32:])]
     assert server.waits[0] == 0 < server.waits[1] <= 1
 
 
 def test_rate_limits_and_outages_are_waited_out(server):
     server.queued += [(429, {"Retry-After": "7"}, {}), (503, {}, {})]
-    assert review.review(server.settings, ["bad"]) == [True]
+    assert review.review(server.settings, ["bad"], review.check(server.settings)) == [True]
     assert (len(server.requests), server.waits[1]) == (3, 7)
 
 
@@ -75,14 +75,14 @@ def test_rate_limits_and_outages_are_waited_out(server):
 def test_no_clear_verdict_stops_the_run(server, answers):
     server.queued += answers
     with pytest.raises(DedupSparkError, match="review endpoint"):
-        review.review(server.settings, ["good"])
+        review.review(server.settings, ["good"], review.check(server.settings))
     assert len(server.requests) == len(answers)
 
 
 def test_the_key_is_needed_and_never_shown(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "wrong-key")
     with pytest.raises(DedupSparkError, match="401") as error:
-        review.review(server.settings, ["good"])
+        review.review(server.settings, ["good"], review.check(server.settings))
     assert "wrong-key" not in str(error.value)
     monkeypatch.delenv("OPENAI_API_KEY")
     with pytest.raises(UsageError, match="OPENAI_API_KEY"):
@@ -91,7 +91,7 @@ def test_the_key_is_needed_and_never_shown(server, monkeypatch):
 
 def test_a_local_model_that_cannot_judge_is_refused():
     with pytest.raises(DedupSparkError, match="cannot tell a known insult"):
-        review.review(Review(model=SMALL_MODEL), ["good"])
+        review.review(Review(model=SMALL_MODEL), ["good"], "")
 
 
 def test_a_local_judge_with_a_guideline_template_decides_by_yes_or_no(tmp_path):
@@ -118,7 +118,7 @@ def test_a_local_judge_with_a_guideline_template_decides_by_yes_or_no(tmp_path):
         optimiser.step()
     model.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
-    assert review.review(Review(model=str(tmp_path)), ["Scum!", "Hi!"]) == [True, False]
+    assert review.review(Review(model=str(tmp_path)), ["Scum!", "Hi!"], "") == [True, False]
 
 
 def test_a_run_asks_only_about_borderline_passages_and_sends_them_masked(dedup, server):

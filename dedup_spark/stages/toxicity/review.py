@@ -26,24 +26,24 @@ _GUIDELINE = "The text must not be hateful, harassing, threatening or sexually e
 _PROMPT = "Rule: {guideline}\n\nText: {text}\n\nDoes the text break the rule? Answer Yes or No."
 
 
-def check(settings: Review) -> None:
-    """Refuse, before any data is read, a review that could not run."""
+def check(settings: Review) -> str:
+    """Refuse, before any data is read, a review that could not run. Returns the endpoint's key, if it needs one."""
     if not settings.endpoint:
         if settings.model:
             hub.locate("toxicity.review.model", settings.model)
-        return
+        return ""
     if not settings.endpoint.startswith(("https://", "http://")) or any(sign in settings.endpoint for sign in "@?"):
         raise UsageError("toxicity.review.endpoint must be a plain base URL, such as https://api.openai.com/v1")
-    _key(settings)
+    return _key(settings)
 
 
-def review(settings: Review, texts: Sequence[str]) -> list[bool]:
+def review(settings: Review, texts: Sequence[str], key: str) -> list[bool]:
     """Whether each text is toxic. The texts must be masked already."""
     if not settings.endpoint:
         return [_probability(str(settings.model), text) >= 0.5 for text in texts]
     verdicts, waiting = [], iter(texts)
     while batch := list(islice(waiting, _PASSAGES_PER_REQUEST)):
-        verdicts += _endpoint(settings.endpoint).moderate(settings, batch)
+        verdicts += _endpoint(settings.endpoint).moderate(settings, batch, key)
     return verdicts
 
 
@@ -58,11 +58,11 @@ class _Endpoint:
     def __init__(self, base: str) -> None:
         self._url, self._pool, self._next = f"{base.rstrip('/')}/moderations", urllib3.PoolManager(), 0.0
 
-    def moderate(self, settings: Review, texts: list[str]) -> list[bool]:
+    def moderate(self, settings: Review, texts: list[str], key: str) -> list[bool]:
         time.sleep(max(0, self._next - time.monotonic()))
         self._next = time.monotonic() + 60 / settings.requests_per_minute
         body = {"input": texts} | ({"model": settings.model} if settings.model else {})
-        headers = {"Authorization": f"Bearer {_key(settings)}"}
+        headers = {"Authorization": f"Bearer {key}"}
         try:
             response = self._pool.request(
                 "POST", self._url, json=body, headers=headers, retries=_RETRY, redirect=False, timeout=60

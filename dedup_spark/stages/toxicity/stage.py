@@ -36,6 +36,7 @@ class Toxicity(Editor):
         self._revision: str | None = None
         self._sentiment_revision: str | None = None
         self._screen: Path | None = None
+        self._review_key = ""  # read on the driver: workers that are already running lack a variable set later
         self.excerpts: Excerpts | None = None
         """Masks what the second review is shown. The pipeline lends it, as no stage imports another."""
 
@@ -43,7 +44,7 @@ class Toxicity(Editor):
         """Also pins the paths and revisions, so that every worker loads what was checked here."""
         settings, head = self.config.toxicity, {}
         name = settings.model
-        review.check(settings.review)
+        self._review_key = review.check(settings.review)
         if not source.is_checkpoint(name):
             folder, self._revision = hub.locate(source.SETTING, name)
             self._model = name if self._revision else str(folder)
@@ -100,7 +101,7 @@ class Toxicity(Editor):
                 texts = self.excerpts(parts, [(index, hit.start, hit.end) for index, hit in doubts])
                 asked += [(found[index], hit, text) for (index, hit), text in zip(doubts, texts, strict=True)]
         distinct = list(dict.fromkeys(text for _, _, text in asked))
-        toxic = set(compress(distinct, review.review(self.config.toxicity.review, distinct)))
+        toxic = set(compress(distinct, review.review(self.config.toxicity.review, distinct, self._review_key)))
         for part, hit, text in asked:
             if text in toxic:
                 part.hits.append(hit)
