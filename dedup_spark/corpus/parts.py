@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 Path = tuple[str, ...]
 _Visitor = Callable[[Path, pa.Array, np.ndarray], pa.Array]
+_REPLACED = itemgetter("start", "end", "replacement")
 
 
 class Parts:
@@ -45,10 +47,10 @@ class Parts:
         by_string = defaultdict(list)
         for row, spans in edits:
             for span in spans:
-                by_string[int(self._order[self.offsets[row] + span["part"]])].append(span)
+                by_string[int(self._order[self.offsets[row] + span["part"]])].append(_REPLACED(span))
         changed = np.zeros(len(self._strings), bool)
         changed[list(by_string)] = True
-        texts = [_splice(self._strings[index].as_py(), by_string[index]) for index in sorted(by_string)]
+        texts = [splice(self._strings[index].as_py(), by_string[index]) for index in sorted(by_string)]
         strings = pc.replace_with_mask(self._strings, pa.array(changed), pa.array(texts, pa.string()))
         starts = iter(self._starts.tolist())
         return self._walk(lambda _path, leaf, _owners: strings.slice(next(starts), len(leaf)))
@@ -81,9 +83,10 @@ def _map_strings(array: pa.Array, path: Path, owners: np.ndarray, visit: _Visito
     return pa.ListArray.from_arrays(offsets, _map_strings(items, path, owners, visit), kind, mask=array.is_null())
 
 
-def _splice(text: str, spans: Sequence[dict[str, Any]]) -> str:
+def splice(text: str, spans: Iterable[tuple[int, int, str]]) -> str:
+    """The text with each start and end, which come in order, replaced."""
     pieces, at = [], 0
-    for span in spans:
-        pieces += [text[at : span["start"]], span["replacement"]]
-        at = span["end"]
+    for start, end, replacement in spans:
+        pieces += [text[at:start], replacement]
+        at = end
     return "".join([*pieces, text[at:]])

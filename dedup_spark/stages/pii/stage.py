@@ -8,6 +8,7 @@ from typing import Any
 from dedup_spark import hub
 from dedup_spark.config import Config
 from dedup_spark.config import Pii as Settings
+from dedup_spark.corpus.parts import splice
 from dedup_spark.stages.editor import Edit, Editor, Finding, Part
 from dedup_spark.stages.pii import ner
 from dedup_spark.stages.pii.literals import quote_numbers
@@ -103,11 +104,7 @@ class Pii(Editor):
 
 
 def _apply(text: str, edits: Iterable[Edit]) -> str:
-    pieces, done = [], 0
-    for edit in edits:
-        pieces += [text[done : edit.start], edit.replacement]
-        done = edit.end
-    return "".join(pieces) + text[done:]
+    return splice(text, ((edit.start, edit.end, edit.replacement) for edit in edits))
 
 
 def mask(text: str, config: Config | None = None) -> str:
