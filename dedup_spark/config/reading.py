@@ -56,6 +56,8 @@ class Reading(Section):
 class Input(Reading):
     skip_bad_files: int = Field(default=0, ge=0)
     """How many truncated or unreadable files are named and left out, whole, before one stops the run."""
+    max_pixels: int = Field(default=120_000_000, ge=1)
+    """An image with more pixels, over all its frames, goes to the ledger undecoded."""
 
 
 class NamedInput(Reading):

@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from dedup_spark import storage
 from dedup_spark.config import Reading
-from dedup_spark.corpus import shapes
+from dedup_spark.corpus import images, shapes
 from dedup_spark.corpus.layout import Layout
 from dedup_spark.corpus.rows import Cells
 
@@ -147,6 +147,12 @@ class Chunk:
         texts = self.cells.array(column, pa.string()) if column else self._batch[_NOTE + "text"]
         return texts if rows is None else texts.take(rows)
 
+    def images(self, rows: np.ndarray) -> pa.Array:
+        """The images' files, or nulls."""
+        if (column := self.entry.layout.image) not in self.cells.columns:
+            return pa.nulls(len(rows), pa.binary())
+        return images.contents(self.cells.columns[column]).take(rows)
+
     @cached_property
     def layout(self) -> Layout:
         """Where the text lies in a `table`."""
@@ -213,10 +219,16 @@ class Corpus:
             (names[column], *shapes.written_path(tuple(rest), self.shapes[column])) if column in names else (column,)
             for column, *rest in layout.paths
         )
-        return layout._replace(paths=tuple(paths))
+        return layout._replace(paths=tuple(paths), image=layout.image and names.get(layout.image, layout.image))
 
     def origin(self, chunk: int) -> Origin:
         return self.origins[self.chunks[chunk].origin]
+
+    @property
+    def has_images(self) -> bool:
+        """Whether an input has an image column that holds more than addresses."""
+        columns = {entry.layout.image for entry in self.chunks} - {None}
+        return any(self.shapes.get(name or "") not in (pa.string(), pa.null()) for name in columns)
 
     @property
     def new_chunks(self) -> int:

@@ -44,6 +44,8 @@ class Layout(NamedTuple):
     """Whether the last path leads to a list."""
     html: str | None = None
     """The column from which the text is extracted."""
+    image: str | None = None
+    """The column that holds the image. A row that has one needs no text."""
 
     @property
     def parted(self) -> bool:

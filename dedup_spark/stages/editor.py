@@ -61,6 +61,19 @@ class Finding:
     """Summed over the run for `Editor.conclude`. A batch's totals may ride on any one of its findings."""
 
 
+@dataclass
+class Inspection:
+    """What an editor found in one image. A `reason` removes the document."""
+
+    content: bytes | None = None
+    """The file that takes the image's place, if anything is changed."""
+    labels: list[str] = field(default_factory=list)
+    """What the report counts each change as."""
+    flags: list[str] = field(default_factory=list)
+    reason: str | None = None
+    score: float | None = None
+
+
 class Editor(Stage, ABC):
     """Called from a pandas UDF. An error stops the run."""
 
@@ -79,6 +92,10 @@ class Editor(Stage, ABC):
     @abstractmethod
     def examine(self, documents: Sequence[Sequence[Part]]) -> list[Finding]:
         """One finding per document, which must not depend on the other documents of the batch."""
+
+    def inspect(self, images: Sequence[bytes]) -> list[Inspection]:
+        """As `examine`, for images that are known to decode. A few megabytes of them come at a time."""
+        return [Inspection() for _ in images]
 
     def conclude(self, tallies: dict[str, float]) -> dict[str, Any]:
         """Facts for the report, from the run's summed tallies. Called on the driver."""

@@ -22,6 +22,10 @@ class Stage:
     def share(self, folder: Path) -> None:
         """Move what is too large to pickle into the work folder, which the executors reach. Follows `prepare`."""
 
+    def prepare_images(self, folder: Path) -> dict[str, Any]:
+        """`prepare` and `share` for the stage's image models. Called once the input is known to have an image."""
+        return {}
+
     def reads(self, layout: Layout, path: tuple[str, ...]) -> bool:
         """Whether the strings at this path are among the parts that the stage's edits count."""
         return layout.role(path) is not None

@@ -1,0 +1,41 @@
+"""From a file's bytes to the pixels that a viewer shows."""
+
+import io
+from collections.abc import Iterator
+
+from PIL import Image, ImageOps
+
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF")
+Image.MAX_IMAGE_PIXELS = None  # `input.max_pixels` takes its place
+
+
+def opened(content: bytes) -> Image.Image:
+    """Only the header is read."""
+    return Image.open(io.BytesIO(content), formats=FORMATS)
+
+
+def frame_count(image: Image.Image) -> int:
+    """The further pictures in a camera's JPEG file are previews and depth maps, which no viewer plays."""
+    return 1 if image.format == "MPO" else int(getattr(image, "n_frames", 1))
+
+
+def frames(image: Image.Image, side: int | None = None) -> Iterator[Image.Image]:
+    """Every frame, upright, in `RGB` or `L`, and on white. A JPEG file may be decoded as small as `side` allows."""
+    if side:
+        image.draft(None, (side, side))
+    for number in range(frame_count(image)):
+        image.seek(number)
+        image.load()
+        yield flat(upright(image))
+
+
+def upright(frame: Image.Image) -> Image.Image:
+    return ImageOps.exif_transpose(frame) if "exif" in frame.info or "xmp" in frame.info else frame
+
+
+def flat(frame: Image.Image) -> Image.Image:
+    if frame.mode.startswith("I"):  # `convert` would clip sixteen bits, not scale them
+        return frame.convert("I").point(lambda value: value / 257).convert("L")
+    if frame.has_transparency_data:
+        return Image.alpha_composite(Image.new("RGBA", frame.size, "white"), frame.convert("RGBA")).convert("RGB")
+    return frame if frame.mode in ("RGB", "L") else frame.convert("RGB")
