@@ -146,6 +146,12 @@ class Job:
         for name in self.config.running:
             self.log.stages[name] |= self.facts[name]
 
+    def prepare_images(self, work: Work) -> None:
+        for stage in self.stages if work.corpus.has_images else ():
+            facts = stage.prepare_images(work.corpus.folder)
+            self.log.notes += filter(None, [facts.pop("note", None)])
+            self.log.stages.get(stage.name, {}).update(facts)
+
     def begin(self, spark: SparkSession, folder: Path) -> Work:
         """Work on an empty corpus. A resumed run keeps its id, and cuts its tasks as before."""
         journal, log = Journal(folder), self.log
@@ -183,6 +189,7 @@ class Job:
         """Decide every document that was read."""
         config, log = self.config, self.log
         check_rules(work, config.winner)
+        self.prepare_images(work)
         self.conclude_filters(work, filtered)
         if work.recall:
             with log.step("look up"):

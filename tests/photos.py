@@ -3,7 +3,7 @@
 import io
 from functools import cache
 
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 NAMES = ("astronaut", "camera", "chelsea", "coffee", "coins", "rocket", "china", "flower")
 
@@ -31,6 +31,12 @@ def saved(image, kind="JPEG", **options):
 
 def scaled(image, factor):
     return image.resize((round(image.width * factor), round(image.height * factor)), Image.Resampling.LANCZOS)
+
+
+def page_of(lines, size=(1000, 1300)):
+    page, font = Image.new("L", size, 255), ImageFont.load_default(18)
+    ImageDraw.Draw(page).multiline_text((50, 50), "\n".join(lines), 0, font, spacing=9)
+    return page
 
 
 def pixels(content):

@@ -46,6 +46,7 @@ def rebuild(store: Store, config: Config, stages: Collection[str]) -> Job:
         _only(config, ()), store.tables.folder, {"exact", *(name for name in stages if name in indexing.SCHEMA.names)}
     )
     with _reading(store, job, "reindex") as (attempt, _):
+        job.prepare_images(attempt.work)
         for stage in job.indexed:
             stage.complete(attempt.work, None)
         rows = indexing.entries(attempt.work, Verdicts(), job.indexed, job.log.run_id, job.scrub)

@@ -53,6 +53,10 @@ class Near(Section):
     """LSH bands. Unset: derived, so that a pair at the threshold becomes a candidate 99 times in 100."""
     rows: int | None = Field(default=None, ge=1)
     """Signature values in a band. Unset: derived with `bands`."""
+    image_distance: int = Field(default=12, ge=0, le=32)
+    """The most bits, of 64, in which the pHash and the dHash of two images may differ, on average."""
+    image_similarity: float = Field(default=0.9, ge=0.5, le=1)
+    """The concordance that their pixels must also reach."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -97,7 +97,7 @@ class Config(Section):
         """The stages that run. A list that is given but not used would pass what it names in silence."""
         lists = {
             "policy": ("a list, licence rule or signal under `policy`", self.policy.given),
-            "blocklist": ("blocklist.keywords or blocklist.hashes", self.blocklist.keywords or self.blocklist.hashes),
+            "blocklist": ("blocklist.keywords, blocklist.hashes or blocklist.pdq", self.blocklist.given),
             "decontam": ("decontam.benchmarks", self.decontam.benchmarks),
             "quality": ("quality.languages, quality.rules, quality.predicate or quality.filter", self.quality.given),
             "gate": ("gate.policy", self.gate.policy),

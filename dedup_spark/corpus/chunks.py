@@ -126,6 +126,9 @@ class Chunk:
     def saved(self, name: str) -> np.ndarray | None:
         return storage.array(self._beside(name)) if self._beside(name).exists() else None
 
+    def work_file(self, name: str) -> bytes:
+        return (self._corpus.folder / name).read_bytes()
+
     def _beside(self, name: str) -> Path:
         return self._corpus.folder / f"{self.entry.file}.{name}.npy"
 
@@ -187,6 +190,8 @@ class Corpus:
     chunks: list[ChunkEntry] = field(default_factory=list)
     shapes: dict[str, pa.DataType] = field(default_factory=dict)
     documents: int = 0
+    images: int = 0
+    """How many of the documents have one."""
     size: int = 0
     tasks: int = 1
     noted: dict[str, str] = field(default_factory=dict)
@@ -226,9 +231,11 @@ class Corpus:
 
     @property
     def has_images(self) -> bool:
-        """Whether an input has an image column that holds more than addresses."""
-        columns = {entry.layout.image for entry in self.chunks} - {None}
-        return any(self.shapes.get(name or "") not in (pa.string(), pa.null()) for name in columns)
+        return self.images > 0
+
+    @property
+    def has_texts_alone(self) -> bool:
+        return not self.images or self.documents > self.images
 
     @property
     def new_chunks(self) -> int:

@@ -22,32 +22,34 @@ class Placement(NamedTuple):
 
     @classmethod
     def of(cls, corpus: Corpus, layout: Layout) -> "Placement":
-        written = corpus.written(layout).paths
+        written, *_, image = corpus.written(layout)
         paths = tuple((*new, *old[len(new) :]) for old, new in zip(layout.paths, written, strict=True))
         roots = {path[0] for path in paths if not layout.column}
         columns = zip(corpus.schema.names, corpus.shapes.values(), strict=True)
         mixed = (path for name, shape in columns if name in roots for path in _mixed(shape, (name,)))
-        return cls(Layout(paths, layout.roles, layout.turns), tuple(mixed))
+        return cls(Layout(paths, layout.roles, layout.turns, image=image), tuple(mixed))
 
     def dump(self) -> dict[str, Any]:
-        return {name: getattr(self.layout, name) for name in ("paths", "roles", "turns")} | {"json": self.as_json}
+        return {name: getattr(self.layout, name) for name in ("paths", "roles", "turns", "image")} | {
+            "json": self.as_json
+        }
 
     @classmethod
     def load(cls, values: Mapping[str, Any]) -> "Placement":
         paths, as_json = (tuple(map(tuple, values[name])) for name in ("paths", "json"))
-        return cls(Layout(paths, tuple(values["roles"]), values["turns"]), as_json)
+        return cls(Layout(paths, tuple(values["roles"]), values["turns"], image=values.get("image")), as_json)
 
     def renamed(self, names: Mapping[str, str]) -> "Placement":
         def rename(paths: Sequence[Path]) -> tuple[Path, ...]:
             return tuple((names.get(column, column), *rest) for column, *rest in paths)
 
-        return Placement(self.layout._replace(paths=rename(self.layout.paths)), rename(self.as_json))
+        image = self.layout.image and names.get(self.layout.image, self.layout.image)
+        return Placement(self.layout._replace(paths=rename(self.layout.paths), image=image), rename(self.as_json))
 
     def rows(self, table: pa.RecordBatch) -> Rows:
         # Delta keeps the letter case that a column had first.
-        own = self.renamed(
-            {column: shapes.spelt(column, table.column_names) or column for column, *_ in self.layout.paths}
-        )
+        columns = [*(path[0] for path in self.layout.paths), *filter(None, [self.layout.image])]
+        own = self.renamed({column: shapes.spelt(column, table.column_names) or column for column in columns})
         cells = Cells(dict(zip(table.column_names, table.columns, strict=True)), table.num_rows)
         rows = Rows(cells, shapes.of_schema(table.schema), range(cells.count), {}, own.layout)
         for column, *rest in own.as_json:

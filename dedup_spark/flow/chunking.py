@@ -41,7 +41,8 @@ class Chunker:
         }
         notes |= {"file": pa.array(rows.files)} if rows.files else {}
         notes |= {} if rows.layout.column else {"text": documents.compared}
+        notes |= {"image": documents.images.sound} if rows.layout.image else {}
         for matcher in self.matchers:
             notes |= {f"{matcher.name}.{name}": note for name, note in matcher.fingerprint(documents).items()}
         file = write_chunk(self.folder, rows.cells, {**notes, **(more or {})})
-        return Stored(file, documents.count, rows.size, rows.layout)
+        return Stored(file, documents.count, rows.size, rows.layout, len(documents.images.digests))

@@ -1,7 +1,8 @@
 """Runs an editor over the surviving documents, as a pandas UDF, and stores what it finds."""
 
+import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -11,12 +12,13 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from dedup_spark import storage
 from dedup_spark.corpus.chunks import Chunk, rows_of
 from dedup_spark.corpus.journal import by_content
 from dedup_spark.corpus.parts import Parts
 from dedup_spark.corpus.work import Work, spark_schema, union
 from dedup_spark.flow.verdicts import Verdicts, edited, having, surviving_rows
-from dedup_spark.stages.editor import FINDINGS, Editor, Finding, Part
+from dedup_spark.stages.editor import FINDINGS, IMAGE, Edit, Editor, Finding, Part
 
 _DOCUMENTS = pa.schema({"key": pa.int64(), **dict.fromkeys(("paths", "texts", "roles"), pa.list_(pa.string()))})
 _FINDING = pa.schema([*list(FINDINGS)[2:], ("tallies", pa.map_(pa.string(), pa.float64()))])
@@ -25,11 +27,13 @@ _LEAST_DOCUMENTS_PER_TASK = 32
 
 
 def examine(
-    work: Work, editor: Editor, verdicts: Verdicts, only: DataFrame | None
+    work: Work, editor: Editor, verdicts: Verdicts, only: DataFrame | None, with_images: bool = True
 ) -> tuple[DataFrame, dict[str, float]]:
     """The editor's findings and tallies on the documents that the verdicts leave, or on those whose keys are given."""
     earlier, everywhere = list(verdicts.editors), only is None
     editor.corpus_bytes = work.corpus.size
+    with_images &= work.corpus.has_images
+    schema = _DOCUMENTS.append(pa.field("image", pa.binary())) if with_images else _DOCUMENTS
 
     def fetch(chunk: Chunk, requests: pa.Table) -> Iterator[pa.RecordBatch]:
         rows = surviving_rows(chunk, requests)
@@ -39,33 +43,52 @@ def examine(
         paths = pa.array(map(json.dumps, parts.paths), pa.string()).take(parts.path_numbers())
         fields = paths, parts.texts(), pa.array(parts.roles(chunk.layout), pa.string())
         lists = (pa.ListArray.from_arrays(pa.array(parts.offsets, pa.int32()), items) for items in fields)
-        yield pa.record_batch([chunk.keys(rows), *lists], schema=_DOCUMENTS)
+        # No editor's verdict on an image waits for another's change to it.
+        yield pa.record_batch([chunk.keys(rows), *lists, *([chunk.images(rows)] if with_images else ())], schema=schema)
 
     wanted = only and only.select("key", F.lit(True).alias("wanted"))
-    documents = work.of(editor.name).visit(
-        union(verdicts.instructions(), wanted), fetch, _DOCUMENTS, everywhere=everywhere
-    )
+    documents = work.of(editor.name).visit(union(verdicts.instructions(), wanted), fetch, schema, everywhere=everywhere)
     # A model is slow enough that a few chunks, in a few long tasks, would leave cores idle and the user uninformed.
     tasks = min(work.slots * _TASKS_PER_SLOT, max(work.slots, work.corpus.documents // _LEAST_DOCUMENTS_PER_TASK))
     if work.corpus.tasks < tasks:
         documents = documents.repartition(tasks, "key").sortWithinPartitions("key")
-    found = documents.select("key", _as_udf(editor, work.corpus.folder)).where("finding is not null")
+    found = documents.select("key", _as_udf(editor, work.corpus.folder, with_images)).where("finding is not null")
     parsed = found.select("key", F.from_json("finding", spark_schema(_FINDING), {"mode": "FAILFAST"}).alias("finding"))
     sums = {name: F.sum(F.try_element_at("tallies", F.lit(name))) for name in editor.tallies}
     findings, counts = work.store(parsed.select("key", F.lit(editor.name).alias("stage"), "finding.*"), **sums)
     return findings, {name: counts[name] or 0.0 for name in editor.tallies}
 
 
-def _as_udf(editor: Editor, folder: Path) -> Column:
-    def find(paths: pd.Series, texts: pd.Series, roles: pd.Series) -> pd.Series:
+def _as_udf(editor: Editor, folder: Path, with_images: bool) -> Column:
+    def find(paths: pd.Series, texts: pd.Series, roles: pd.Series, images: pd.Series) -> pd.Series:
         as_path = cache(lambda path: tuple(json.loads(path)))
         documents = [list(map(Part, map(as_path, row[0]), *row[1:])) for row in zip(paths, texts, roles, strict=True)]
-        found = by_content(folder, editor.name, documents, lambda: list(map(_encode, editor.examine(documents))))
+        files = [None if image is None else bytes(image) for image in images]
+        content = documents, [file and hashlib.sha256(file).hexdigest() for file in files]
+        found = by_content(folder, editor.name, content, partial(_findings, editor, documents, files, folder))
         return pd.Series(found, dtype=object)
 
-    # Only strings cross: pandas would round a key. Without the mark, Spark would call it again for the filter.
+    # No number crosses: pandas would round a key. Without the mark, Spark would call it again for the filter.
     udf = F.pandas_udf(find, "string").asNondeterministic()  # type: ignore[call-overload]
-    return udf("paths", "texts", "roles").alias("finding")
+    return udf("paths", "texts", "roles", "image" if with_images else F.lit(None).cast("binary")).alias("finding")
+
+
+def _findings(
+    editor: Editor, documents: Sequence[Sequence[Part]], images: Sequence[bytes | None], folder: Path
+) -> list[str | None]:
+    findings = editor.examine(documents)
+    pairs = [(finding, image) for finding, image in zip(findings, images, strict=True) if image and not finding.reason]
+    distinct = list(dict.fromkeys(image for _, image in pairs))  # one picture often has several captions
+    inspections = dict(zip(distinct, editor.inspect(distinct) if distinct else (), strict=True))
+    for finding, image in pairs:
+        seen = inspections[image]
+        finding.flags, finding.reason, finding.score = [*finding.flags, *seen.flags], seen.reason, seen.score
+        if seen.content is not None:
+            name = f"image-{hashlib.sha256(seen.content).hexdigest()}"
+            with storage.written(folder / name) as file:
+                file.write(seen.content)
+            finding.edits = [*finding.edits, *(Edit(IMAGE, 0, 0, name, label) for label in seen.labels or ["IMAGE"])]
+    return list(map(_encode, findings))
 
 
 def _encode(finding: Finding) -> str | None:

@@ -92,7 +92,7 @@ def quote(outcome: Outcome, wanted: Sequence[Wanted]) -> dict[int, Row]:
     if editors and read:
         findings = Verdicts()
         for editor in editors:
-            found, _ = examine(work, editor, findings, _frame(work, read))
+            found, _ = examine(work, editor, findings, _frame(work, read), with_images=False)
             findings = Verdicts(None, union(findings.findings, found), [*findings.editors, editor])
         requests.append(findings.instructions())
     if editors and verdicts.findings:  # what the run rejected once cut, it might pass as it came

@@ -28,6 +28,7 @@ class Stored(NamedTuple):
     rows: int
     size: int
     layout: Layout
+    images: int
 
 
 @dataclass
@@ -63,6 +64,7 @@ def share_out(corpus: Corpus, chunks: Sequence[Stored], slots: int) -> list[int]
     """The task of each of some chunks that join the corpus. The first to come decide how many tasks there are."""
     sizes = [chunk.size + chunk.rows * _BYTES_PER_ROW for chunk in chunks]
     corpus.size, corpus.documents = corpus.size + sum(sizes), corpus.documents + sum(chunk.rows for chunk in chunks)
+    corpus.images += sum(chunk.images for chunk in chunks)
     if not corpus.chunks:
         corpus.tasks = slots * max(1, -(-sum(sizes) // (_BYTES_PER_TASK * slots)))
     return list(shares(sizes, corpus.tasks).tolist())

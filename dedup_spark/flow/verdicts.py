@@ -10,9 +10,11 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from dedup_spark.corpus import images
 from dedup_spark.corpus.chunks import Chunk, rows_of
 from dedup_spark.corpus.parts import Parts
 from dedup_spark.corpus.work import union
+from dedup_spark.stages.editor import IMAGE
 from dedup_spark.stages.stage import Stage
 
 AGAIN = ":again"
@@ -89,5 +91,12 @@ def edited(chunk: Chunk, rows: np.ndarray, instructions: pa.Table, editors: Sequ
     for turn, editor in enumerate(editors):
         name = editor.name + AGAIN * (editor in editors[:turn])
         if edits := [(index, spans) for index, spans, stage in found if stage == name and spans]:
-            table = Parts(table, partial(editor.reads, chunk.layout)).edited(edits)
+            of_texts = [(index, [span for span in spans if span["part"] != IMAGE]) for index, spans in edits]
+            table = Parts(table, partial(editor.reads, chunk.layout)).edited(of_texts)
+            if files := {index: spans[-1]["replacement"] for index, spans in edits if spans[-1]["part"] == IMAGE}:
+                at, contents = (
+                    table.schema.get_field_index(chunk.layout.image),
+                    {index: chunk.work_file(name) for index, name in files.items()},
+                )
+                table = table.set_column(at, table.field(at), images.with_contents(table.column(at), contents))
     return table

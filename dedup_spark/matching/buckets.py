@@ -23,7 +23,7 @@ def _reducers(work: Work, buckets_each: int) -> int:
 
 
 def eligible_rows(chunk: Chunk, stage: str, removed: pa.Table) -> np.ndarray:
-    eligible = chunk.note(f"{stage}.eligible") & chunk.note("open")
+    eligible = chunk.note("open") & (chunk.has(f"{stage}.eligible") and chunk.note(f"{stage}.eligible"))
     eligible[rows_of(removed["key"])] = False
     return np.flatnonzero(eligible)
 
@@ -33,7 +33,8 @@ def _memberships(work: Work, stage: str, buckets_each: int, gone: DataFrame | No
     reducers = _reducers(work, buckets_each)
 
     def enlist(chunk: Chunk, removed: pa.Table) -> Iterator[pa.RecordBatch]:
-        rows = eligible_rows(chunk, stage, removed)
+        if not len(rows := eligible_rows(chunk, stage, removed)):
+            return
         members = np.empty(len(rows) * buckets_each, _MEMBER)
         members["bucket"] = chunk.note(f"{stage}.buckets")[rows].ravel()
         members["key"] = chunk.keys(rows).repeat(buckets_each)

@@ -12,6 +12,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from dedup_spark.config import Winner
 from dedup_spark.corpus.chunks import Chunk, Corpus, rows_of
 from dedup_spark.corpus.work import Work, numbered, quoted, spark_schema, users_sql
+from dedup_spark.matching.looks import sharpness
 from dedup_spark.matching.quality import clean_lengths, freshness, source_weight
 
 _FACTS = pa.schema(
@@ -23,6 +24,7 @@ _FACTS = pa.schema(
         "length": pa.int64(),
         "freshness": pa.float64(),
         "content": pa.binary(),
+        "sharpness": pa.float64(),
         "standing": pa.int8(),
         "anchor": pa.int64(),
     }
@@ -33,6 +35,7 @@ _MERITS = {
     "always": "winner.always",
     "chosen": "winner.column",
     "weight": "source_weight",
+    "sharpness": "sharpness",
     "length": "length",
     "freshness": "freshness",
 }
@@ -40,7 +43,11 @@ _MERITS = {
 
 
 def ranked(
-    work: Work, members: DataFrame, winner: Winner, anchors: Callable[[Chunk], np.ndarray] | None = None
+    work: Work,
+    members: DataFrame,
+    winner: Winner,
+    anchors: Callable[[Chunk], np.ndarray] | None = None,
+    same_images: bool = False,
 ) -> DataFrame:
     """The members, with the columns that `best_first` sorts by, `merits`, `digest`, `size`, `source` and `anchor`."""
     corpus, with_row = work.corpus, bool(winner.always or winner.column)
@@ -52,6 +59,7 @@ def ranked(
         columns = [
             *(column.combine_chunks() for column in asked.columns),
             *_facts(corpus, chunk, rows, winner),
+            np.zeros(len(rows)) if same_images else sharpness(chunk, rows),
             np.full(len(rows), chunk.origin.standing, np.int8),
             anchors(chunk)[rows].astype(np.int64) if anchors else np.zeros(len(rows), np.int64),
         ]
@@ -67,7 +75,7 @@ def ranked(
 def best_first(winner: Winner) -> list[Column]:
     """The key comes last, and so decides only between rows that are equal in every column."""
     chosen = F.desc_nulls_last("chosen") if winner.prefer == "highest" else F.asc_nulls_last("chosen")
-    merits = map(F.desc, ("weight", "length", "freshness"))
+    merits = map(F.desc, ("weight", "sharpness", "length", "freshness"))
     return [F.desc("standing"), F.desc("always"), chosen, *merits, F.asc("content"), F.asc("key")]
 
 
@@ -100,9 +108,10 @@ def _facts(corpus: Corpus, chunk: Chunk, rows: np.ndarray, winner: Winner) -> li
     urls, dates = cells.named("url"), cells.named("date")
     weights = {name.lower(): weight for name, weight in winner.source_weights.items()}
     texts = chunk.texts(rows)
-    others = zip(
-        *(cells.texts(name) for name in sorted(corpus.shapes) if name != chunk.entry.layout.column), rows, strict=True
-    )
+    layout = chunk.entry.layout
+    columns = [cells.texts(name) for name in sorted(corpus.shapes) if name not in (layout.column, layout.image)]
+    # The digest stands for the image, which is long to print.
+    others = zip(*columns, *([map(bytes, chunk.note("digest")[rows])] if layout.image else ()), rows, strict=True)
     return [
         [digest.tobytes() for digest in chunk.note("digest")[rows]],
         chunk.note("size")[rows].astype(np.int64),
@@ -111,10 +120,10 @@ def _facts(corpus: Corpus, chunk: Chunk, rows: np.ndarray, winner: Winner) -> li
             source_weight(weights, chunk.origin.source, *names) if weights else 1.0
             for names in zip(chunk.publishers(rows), urls, strict=True)
         ],
-        clean_lengths(texts, chunk.note("chars")[rows]),
+        clean_lengths(texts.fill_null(""), chunk.note("chars")[rows]),
         list(map(freshness, dates)),
         [
-            mmh3.hash_bytes(repr((chunk.origin.source, *values[:-1])).encode() + text)
+            mmh3.hash_bytes(repr((chunk.origin.source, *values[:-1])).encode() + (text or b""))
             for values, text in zip(others, texts.cast(pa.binary()).to_pylist(), strict=True)
         ],
     ]

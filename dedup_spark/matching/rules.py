@@ -32,6 +32,8 @@ class Members(NamedTuple):
 class Rule(ABC):
     stage: str
     reads_texts: ClassVar[bool] = False
+    print_bytes: ClassVar[int] = 0
+    """What a member's `prints` take in a block, if that is much."""
 
     @abstractmethod
     def prints(self, chunk: Chunk, rows: np.ndarray) -> np.ndarray:

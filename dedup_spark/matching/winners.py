@@ -50,7 +50,7 @@ def decide(work: Work, members: DataFrame, rule: Rule, config: Config) -> tuple[
         seeded = number == 0
         described = ranked(work, pool, config.winner, None if seeded else partial(_anchor, rule, number - 1))
         decided, counts = work.store(
-            _decide_blocks(work, _blocks(described, config.winner, seeded), rule, config, seeded),
+            _decide_blocks(work, _blocks(described, rule, config.winner, seeded), rule, config, seeded),
             undecided=F.count_if(undecided),
             vetoed=F.count_if(vetoed & ~undecided),
             vetoed_so_far=F.count_if(vetoed & undecided),
@@ -68,9 +68,9 @@ def _anchor(rule: Rule, number: int, chunk: Chunk) -> np.ndarray:
     return rule.anchors(chunk)[:, number]
 
 
-def _blocks(members: DataFrame, winner: Winner, seeded: bool) -> DataFrame:
+def _blocks(members: DataFrame, rule: Rule, winner: Winner, seeded: bool) -> DataFrame:
     component, order = Window.partitionBy("component"), best_first(winner)
-    cost = F.col("size") + _BYTES_PER_MEMBER
+    cost = F.col("size") + _BYTES_PER_MEMBER + rule.print_bytes
     before = F.sum(cost).over(component.orderBy(*([] if seeded else ["anchor"]), *order)) - cost
     placed = members.select(
         "key",

@@ -10,6 +10,8 @@ import pyarrow as pa
 from dedup_spark.config import Config
 from dedup_spark.stages.stage import Stage
 
+IMAGE = -1
+"""The `part` of an edit to the image. Its `replacement` names the new file, in the work folder."""
 EDIT = pa.struct(
     {"part": pa.int32(), "start": pa.int32(), "end": pa.int32(), "replacement": pa.string(), "label": pa.string()}
 )

@@ -1,4 +1,4 @@
-"""`exact`: one document for each SHA-256 of the normalised text."""
+"""`exact`: one document for each SHA-256 of the normalised text and the image's file."""
 
 from typing import Any
 
@@ -19,14 +19,15 @@ class Exact(Matcher, Indexed):
     name = "exact"
 
     def fingerprint(self, documents: Documents) -> dict[str, np.ndarray]:
-        return {"eligible": documents.comparable, "buckets": documents.digests.view(np.uint64)[:, 0]}
+        eligible = documents.comparable | documents.images.present
+        return {"eligible": eligible, "buckets": documents.digests.view(np.uint64)[:, 0]}
 
     def match(self, work: Work, gone: DataFrame | None) -> tuple[DataFrame | None, dict[str, Any]]:
         winner = self.config.winner
         # Eight bytes of the digest make a candidate; all of it makes a copy.
         candidates = crowded_keys(work, self.name, gone)
         copies = Window.partitionBy("digest").orderBy(*best_first(winner))
-        placed = ranked(work, candidates, winner).withColumns(
+        placed = ranked(work, candidates, winner, same_images=True).withColumns(
             {
                 "place": F.row_number().over(copies),
                 "kept_as": F.first("key").over(copies),

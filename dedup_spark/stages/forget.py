@@ -20,7 +20,7 @@ _LEAST_BANDS = 0.2
 
 def remembrance(documents: Documents) -> np.ndarray:
     """What is left of an erased text. It depends on no setting, because it can't be computed again."""
-    return digests(documents.plain)
+    return digests(documents.plain, documents.with_images(None))
 
 
 class Forget(Filter):
@@ -34,7 +34,8 @@ class Forget(Filter):
 
     def judge(self, documents: Documents) -> Judgement:
         copies = np.array([digest.tobytes() in self._erased for digest in remembrance(documents)], bool)
-        return Judgement({"copy_of_forgotten": copies & (np.diff(documents.plain.offsets) > 0)})
+        filled = (np.diff(documents.plain.offsets) > 0) | documents.images.present
+        return Judgement({"copy_of_forgotten": copies & filled})
 
     def resembling(self, work: Work) -> DataFrame:
         """Findings that flag the documents, new or revised, that may be near copies."""
@@ -42,8 +43,9 @@ class Forget(Filter):
         def find(chunk: Chunk, _requests: pa.Table) -> Iterator[pa.RecordBatch]:
             shared = np.zeros(chunk.count)
             for form in (chunk, Chunk(corpus, chunk.number, revised=True)) if chunk.has("near.buckets") else ():
-                share = np.isin(form.note("near.buckets").view(np.int64), self._bands).mean(1)
-                shared = np.maximum(shared, share * form.note("near.eligible"))
+                for kind in filter(lambda kind: form.has(f"{kind}.buckets"), ("near", "near.images")):
+                    share = np.isin(form.note(f"{kind}.buckets").view(np.int64), self._bands).mean(1)
+                    shared = np.maximum(shared, share * form.note(f"{kind}.eligible"))
             keys = chunk.keys(np.flatnonzero((shared >= _LEAST_BANDS) & chunk.note("open"))).tolist()
             yield pa.RecordBatch.from_pylist(
                 [{"key": key, "stage": self.name, "flags": ["resembles_forgotten"]} for key in keys], FINDINGS

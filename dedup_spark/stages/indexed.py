@@ -32,10 +32,14 @@ class Indexed(Stage):
 
     def entries(self, chunk: Chunk, rows: np.ndarray) -> pa.Array:
         """The stage's column of the index."""
-        return key_lists(chunk.note(f"{self.name}.buckets")[rows], chunk.note(f"{self.name}.eligible")[rows])
+        return stored_keys(chunk, self.name, rows)
 
     def complete(self, work: Work, gone: DataFrame | None) -> None:
         """Do for documents that the stage has not seen what `entries` needs beyond the fingerprints."""
+
+
+def stored_keys(chunk: Chunk, notes: str, rows: np.ndarray) -> pa.Array:
+    return key_lists(chunk.note(f"{notes}.buckets")[rows], chunk.note(f"{notes}.eligible")[rows])
 
 
 def key_lists(keys: np.ndarray, eligible: np.ndarray) -> pa.Array:

@@ -13,7 +13,7 @@ from dedup_spark.corpus.parts import Parts
 from dedup_spark.errors import UsageError
 from dedup_spark.kernels.text import normalise
 
-_HASH_LINE = re.compile(r"\s*\"?(?:sha-?256:)?([0-9a-f]{64})(?!\w)", re.IGNORECASE)
+_HASH_LINE = re.compile(r"\s*\"?(?:sha-?256:|pdq[ :,\t]|hash=)?([0-9a-f]{64})(?!\w)", re.IGNORECASE)
 
 
 def read_list(setting: str, path: str) -> str:
@@ -40,12 +40,14 @@ class Strings:
         rows = documents.rows
         table = pa.record_batch({name: rows.cells.array(name, shape) for name, shape in rows.shapes.items()})
         parts = Parts(table, lambda path: path != (rows.layout.column,))
+        self._images = documents.images.digests
         self._raw = documents.texts, parts.texts()
         self.owners = [*range(documents.count), *np.arange(table.num_rows).repeat(np.diff(parts.offsets)).tolist()]
         self.normalised = [*documents.plain.views(), *normalise(self._raw[1]).views()]
 
     def digests(self) -> Iterator[tuple[int, bytes]]:
-        """The SHA-256 of each string, raw and normalised, with its row."""
+        """The SHA-256 of each string, raw and normalised, and of each image's file, with its row."""
+        yield from self._images.items()
         raw = pa.concat_arrays(self._raw).cast(pa.binary()).to_pylist()
         for row, *forms in zip(self.owners, raw, self.normalised, strict=True):
             yield from ((row, hashlib.sha256(form).digest()) for form in forms if form)

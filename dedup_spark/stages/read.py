@@ -10,12 +10,14 @@ class Read(Filter):
     name = "read"
 
     def judge(self, documents: Documents) -> Judgement:
-        rows, unfit = documents.rows, np.full(documents.count, None)
-        unfit[list(rows.unfit)] = list(rows.unfit.values())
+        rows, images, unfit = documents.rows, documents.images, np.full(documents.count, None)
+        unread = images.mask(images.addresses)
+        malformed = images.mask(rows.faults)
+        unfit[unread & documents.blank & ~malformed] = "image_not_fetched"
+        for faults in (images.faults, rows.unfit):
+            unfit[list(faults)] = list(faults.values())
         unfit[documents.sizes > MAX_TEXT_BYTES] = "oversized"
-        reasons = {reason: unfit == reason for reason in set(unfit) - {None}} | {
-            "malformed": np.isin(np.arange(documents.count), list(rows.faults)),
-            "empty": np.diff(documents.normalised.offsets) == 0,
-        }
+        reasons = {reason: unfit == reason for reason in set(unfit) - {None}}
+        reasons |= {"malformed": malformed, "empty": documents.blank & ~images.present}
         flags = {"html_extracted": np.ones(documents.count, bool)} if rows.layout.html else {}
-        return Judgement(reasons, flags=flags)
+        return Judgement(reasons, flags=flags | ({"image_not_fetched": unread} if images.addresses else {}))

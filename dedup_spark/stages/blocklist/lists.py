@@ -4,6 +4,7 @@ A rule's number is its line in the file. No message quotes a line.
 """
 
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from ahocorasick_rs import BytesAhoCorasick
@@ -14,17 +15,28 @@ from dedup_spark.kernels.text import normalise
 from dedup_spark.stages.lists import listed_digest
 from dedup_spark.stages.lists import read_list as read_list
 
+if TYPE_CHECKING:
+    from dedup_spark.images.pdq import Listed
+
 
 @lru_cache(maxsize=2)
-def hashes(content: str) -> dict[bytes, int]:
+def hashes(content: str, setting: str = "hashes") -> dict[bytes, int]:
     """The rule of each digest. A line starts with one, as `sha256sum` writes it, or is blank or a `#` comment."""
     rules: dict[bytes, int] = {}
     for number, line in enumerate(content.split("\n"), 1):
         if digest := listed_digest(line):
             rules.setdefault(digest, number)
         elif line.strip() and not line.lstrip().startswith("#"):
-            raise UsageError(f"blocklist.hashes: line {number} does not start with the 64 hex digits of a SHA-256")
+            kind = "PDQ hash" if setting == "pdq" else "SHA-256"
+            raise UsageError(f"blocklist.{setting}: line {number} does not start with the 64 hex digits of a {kind}")
     return rules
+
+
+@lru_cache(maxsize=2)
+def perceptual(content: str) -> "Listed":
+    from dedup_spark.images.pdq import Listed
+
+    return Listed(hashes(content))
 
 
 def _kind(character: str) -> int:

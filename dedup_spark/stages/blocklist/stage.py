@@ -20,6 +20,7 @@ from dedup_spark.stages.blocklist import lists
 from dedup_spark.stages.filter import Filter, Judgement, Run
 from dedup_spark.stages.lists import Strings
 
+_LISTS = ("hash", "pdq", "keyword")
 _INCIDENTS = pa.schema({"origin": pa.string(), "sha256": pa.string(), "list": pa.string(), "rule": pa.int64()})
 
 
@@ -29,7 +30,7 @@ class Blocklist(Filter):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         # The lists travel with the stage, so the executors need not reach the files.
-        self._keywords = self._hashes = ""
+        self._keywords = self._hashes = self._pdq = ""
 
     def prepare(self) -> dict[str, Any]:
         settings, facts = self.config.blocklist, {}
@@ -39,17 +40,26 @@ class Blocklist(Filter):
         if settings.hashes:
             self._hashes = lists.read_list("blocklist.hashes", settings.hashes)
             facts["hashes"] = len(lists.hashes(self._hashes))
+        if settings.pdq:
+            self._pdq = lists.read_list("blocklist.pdq", settings.pdq)
+            facts["pdq"] = len(lists.hashes(self._pdq, "pdq"))
         if empty := [name for name, rules in facts.items() if not rules]:
             raise UsageError(f"blocklist.{empty[0]}: the list is empty, so it would block nothing")
         return facts
 
     def judge(self, documents: Documents) -> Judgement:
-        rules: dict[str, Any] = {name: np.zeros(documents.count, np.int64) for name in ("hash", "keyword")}
-        strings = Strings(documents)
+        rules: dict[str, Any] = {name: np.zeros(documents.count, np.int64) for name in _LISTS}
+        strings, distance = Strings(documents), self.config.blocklist.pdq_distance
         if self._hashes:
             known = lists.hashes(self._hashes)
             for row, digest in strings.digests():
                 rules["hash"][row] = rules["hash"][row] or known.get(digest, 0)
+        # The two kinds of hash look alike, so a list may be given under the wrong name. Neither matches by chance.
+        for name, content in (("hash", self._hashes), ("pdq", self._pdq)):
+            for row, glance in documents.images.glances.items() if content else ():
+                found = (lists.perceptual(content).rule(each, distance) for each in glance.pdqs)
+                exact = lists.hashes(content).get(documents.images.digests[row], 0)
+                rules[name][row] = rules[name][row] or exact or next(filter(None, found), 0)
         if self._keywords:
             keywords = lists.keywords(self._keywords)
             for row, text in zip(strings.owners, strings.normalised, strict=True):
@@ -66,10 +76,11 @@ class Blocklist(Filter):
         stage, scrub = self.name, run.scrub
 
         def incidents(chunk: Chunk, _requests: pa.Table) -> Iterator[pa.RecordBatch]:
-            for name in ("hash", "keyword"):
+            for name in _LISTS:
                 rules = chunk.note(f"{stage}.{name}")
                 rows = np.flatnonzero(rules)
-                digests = [hashlib.sha256((text or "").encode()).hexdigest() for text in chunk.texts(rows).to_pylist()]
+                contents = zip(chunk.images(rows).to_pylist(), chunk.texts(rows).to_pylist(), strict=True)
+                digests = [hashlib.sha256(image or (text or "").encode()).hexdigest() for image, text in contents]
                 yield pa.record_batch(
                     [chunk.origins(rows, scrub), digests, [name] * len(rows), rules[rows]], _INCIDENTS
                 )

@@ -44,8 +44,8 @@ def toxicity(seen: Evidence) -> Measure:
     only_flags = seen.log.config.toxicity.action == "flag"
     gaps = {
         "skipped": seen.skipped("toxicity"),
-        "unscored": seen.flagged("toxicity", "toxicity_unscored"),
-        "toxic but only flagged": seen.flagged("toxicity", "toxicity_flagged") * only_flags,
+        "unscored": seen.flagged("toxicity", "toxicity_unscored", "nsfw_unscored"),
+        "toxic but only flagged": seen.flagged("toxicity", "toxicity_flagged", "nsfw_flagged") * only_flags,
     }
     share, limit = min(1, sum(gaps.values()) / max(1, seen.log.kept)), seen.terms.max_unfiltered_share
     named = ", ".join(f"{number:,} {gap}" for gap, number in gaps.items() if number)

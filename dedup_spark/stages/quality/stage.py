@@ -58,7 +58,7 @@ class Quality(Filter):
         reasons: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(documents.count, bool))
         scores = np.full(documents.count, np.nan)
         # What `read` removes has no text to show to the user's function.
-        left = np.diff(documents.normalised.offsets) > 0
+        left = ~documents.blank | documents.images.sound
         left[list(documents.rows.faults)] = False
 
         def remove(rows: np.ndarray | list[int], reason: str) -> None:
@@ -68,9 +68,9 @@ class Quality(Filter):
         if wanted := self.config.quality.languages:
             codes = np.array(languages.fill_null(UNKNOWN).to_pylist())
             for language in sorted(set(codes.tolist()) - set(wanted)):
-                remove(np.flatnonzero(left & (codes == language)), f"language: {language}")
+                remove(np.flatnonzero(left & ~documents.blank & (codes == language)), f"language: {language}")
         if rules := [rule for name in self.rule_sets(documents) for rule in RULES[name]]:
-            candidates = np.flatnonzero(left)
+            candidates = np.flatnonzero(left & ~documents.images.present)  # a caption is not a page of prose
             for part in slices(np.r_[0, np.cumsum(documents.sizes[candidates])], _SLICE_BYTES):
                 rows = candidates[part]
                 texts = Texts(documents.texts.take(rows), languages.take(rows))

@@ -1,17 +1,19 @@
-"""`near`: MinHash and LSH propose pairs, and their exact Jaccard similarity decides."""
+"""The stage, and its texts: MinHash and LSH propose pairs, and their exact Jaccard similarity decides."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from dedup_spark.config import Config
 from dedup_spark.corpus import parcels
+from dedup_spark.corpus.chunks import Chunk
 from dedup_spark.corpus.documents import Documents
-from dedup_spark.corpus.work import Work
+from dedup_spark.corpus.work import Work, union
 from dedup_spark.kernels import minhash
 from dedup_spark.kernels.buffers import CACHED_BYTES, slices
 from dedup_spark.kernels.jaccard import Limit, spanning_matches
@@ -23,8 +25,9 @@ from dedup_spark.matching.rules import ANCHORS, Jaccard
 from dedup_spark.matching.sample import SAMPLED, Sample, as_edges
 from dedup_spark.matching.similarity import Compared, Similarity
 from dedup_spark.matching.verify import verified
-from dedup_spark.stages.indexed import Indexed
+from dedup_spark.stages.indexed import Indexed, stored_keys
 from dedup_spark.stages.matcher import Matcher
+from dedup_spark.stages.near import images
 
 
 class Near(Matcher, Indexed):
@@ -49,19 +52,34 @@ class Near(Matcher, Indexed):
     def fingerprint(self, documents: Documents) -> dict[str, np.ndarray]:
         near, texts = self.config.near, documents.normalised
         signed = np.empty((documents.count, near.permutations), np.uint32)
-        eligible = documents.comparable & (texts.chars >= near.min_chars)
+        worded = texts.chars >= near.min_chars
         for some in slices(texts.offsets, CACHED_BYTES):
             shingles = shingle(texts.part(some), near.unit, near.size)
             signed[some] = minhash.signatures(shingles, near.permutations)
-            eligible[some] &= np.diff(shingles.offsets) > 0
+            worded[some] &= np.diff(shingles.offsets) > 0
         return {
-            "eligible": eligible,
+            "eligible": worded & documents.comparable,
             "buckets": minhash.band_keys(signed, self.bands, self.rows, documents.salts),
             "sketch": minhash.sketches(signed),
             "anchors": signed[:, :ANCHORS],
-        }
+        } | images.fingerprint(documents, signed, worded)
+
+    def entries(self, chunk: Chunk, rows: np.ndarray) -> pa.Array:
+        of_texts = super().entries(chunk, rows)
+        if not chunk.has(f"{images.NOTES}.buckets"):
+            return of_texts
+        return pc.if_else(
+            chunk.note(f"{images.NOTES}.eligible")[rows], stored_keys(chunk, images.NOTES, rows), of_texts
+        )
 
     def match(self, work: Work, gone: DataFrame | None) -> tuple[DataFrame | None, dict[str, Any]]:
+        losses, facts = self._match_texts(work, gone) if work.corpus.has_texts_alone else (None, {})
+        if work.corpus.has_images:
+            lost, facts["images"] = images.match(work, gone, self.rule.threshold, self.config)
+            losses = union(losses, lost)
+        return losses, facts
+
+    def _match_texts(self, work: Work, gone: DataFrame | None) -> tuple[DataFrame | None, dict[str, Any]]:
         config, threshold = self.config, self.rule.threshold
 
         def pairs_in(asked: pa.Table) -> np.ndarray:

@@ -1,0 +1,128 @@
+"""Rows with an image: bits of pHash and dHash propose pairs, and the pixels and the texts decide."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from dedup_spark.config import Config
+from dedup_spark.corpus import parcels
+from dedup_spark.corpus.chunks import Chunk
+from dedup_spark.corpus.documents import Documents
+from dedup_spark.corpus.work import Batches, Work, spark_schema
+from dedup_spark.kernels import minhash
+from dedup_spark.kernels.buckets import SMALL_BUCKET, run_starts
+from dedup_spark.kernels.groups import Groups, reprieve
+from dedup_spark.kernels.guard import spares
+from dedup_spark.kernels.jaccard import Limit, jaccard, reaches
+from dedup_spark.matching import buckets, winners
+from dedup_spark.matching.components import EDGES, components
+from dedup_spark.matching.looks import LOOK_BYTES, looks
+from dedup_spark.matching.rules import Members, Rule
+
+NOTES = "near.images"
+_BANDS, _BITS_PER_BAND = 48, 24
+_LABELS = 2 + minhash.SKETCH_WORDS
+
+
+def fingerprint(documents: Documents, signed: np.ndarray, worded: np.ndarray) -> dict[str, np.ndarray]:
+    """A bucket is some bits of the hashes and one value of the text's signature, or all of a text too short for one.
+
+    So a picture with a million different captions crowds no bucket.
+    """
+    if not documents.images.still.any():
+        return {}
+    from dedup_spark.images import prints
+
+    thumbnails = np.zeros((documents.count, prints.SIDE, prints.SIDE))
+    for row, glance in documents.images.glances.items():
+        thumbnails[row].flat = np.frombuffer(glance.thumbnail, np.uint8)
+    bits, random = prints.hash_bits(thumbnails), np.random.RandomState(0)
+    sampled = np.array([random.permutation(prints.BITS)[:_BITS_PER_BAND] for _ in range(_BANDS)])
+    texts = signed[:, np.arange(_BANDS) % signed.shape[1]] * worded[:, None]
+    values = np.stack([bits[:, sampled] @ (1 << np.arange(_BITS_PER_BAND)), texts], axis=2).astype(np.uint32)
+    salts = np.where(worded, documents.salts, documents.caption_salts)
+    notes = {
+        "eligible": documents.images.still & (thumbnails.var((1, 2)) > 0),
+        "buckets": minhash.band_keys(values.reshape(documents.count, -1), _BANDS, 2, salts),
+        # A sketch has two bits to a value, so this one counts the Hamming distance.
+        "sketch": np.packbits(bits.repeat(2, axis=1), axis=1).view(np.uint64),
+        "anchors": prints.frequencies(thumbnails)[:, [0, 1, 8]].astype(np.int64),  # brightness and its two slopes
+        "text": np.c_[documents.caption_salts, worded.astype(np.uint64)],
+    }
+    return {f"images.{name}": note for name, note in notes.items()}
+
+
+def match(
+    work: Work, gone: DataFrame | None, threshold: Limit, config: Config
+) -> tuple[DataFrame | None, dict[str, Any]]:
+    def as_edges(batches: Batches) -> Batches:
+        for batch in batches:
+            yield pa.record_batch(list(parcels.unpack([batch], np.dtype(np.int64)).reshape(-1, 2).T), schema=EDGES)
+
+    reach = 2 * config.near.image_distance
+    pairs = buckets.candidates(work, NOTES, _BANDS, (-1, reach), gone)
+    edges, counts = work.store(pairs.mapInArrow(as_edges, spark_schema(EDGES)))
+    if not counts["rows"]:
+        return None, {"candidates": 0}
+    members, sharding = components(work, edges, counts["rows"], config.shards)
+    losses, rounds = winners.decide(
+        work, members, Alike("near", threshold, reach, config.near.image_similarity), config
+    )
+    return losses, {"candidates": counts["rows"]} | sharding | rounds
+
+
+@dataclass(frozen=True)
+class Alike(Rule):
+    """Each loser is measured against its winner, so there are no chains."""
+
+    threshold: Limit
+    reach: int
+    least: float
+    print_bytes = LOOK_BYTES
+
+    def prints(self, chunk: Chunk, rows: np.ndarray) -> np.ndarray:
+        labels = np.c_[chunk.note(f"{NOTES}.text")[rows], chunk.note(f"{NOTES}.sketch")[rows]]
+        return np.c_[labels.view(np.uint8), looks(chunk, rows).view(np.uint8).reshape(len(rows), -1)]
+
+    def anchors(self, chunk: Chunk) -> np.ndarray:
+        return chunk.note(f"{NOTES}.anchors")
+
+    def group(self, members: Members, keep: int) -> Groups:
+        from dedup_spark.images import likeness
+
+        count, (sets, guard) = len(members.blocks), members.texts
+        labels = members.prints[:, : 8 * _LABELS].copy().view(np.uint64)
+        seen = members.prints[:, 8 * _LABELS :].view(likeness.LOOK)[:, 0]
+        winner, score, vetoed, free = np.arange(count), np.ones(count), np.zeros(count, bool), ~members.pinned
+
+        def same_text(other: int, best: int) -> bool:
+            if labels[other, 0] == labels[best, 0]:
+                return True
+            close = reaches(jaccard(sets, other, best), self.threshold, sets, other, best)
+            return bool(labels[[other, best], 1].all() and close and not spares(guard, sets, other, best))
+
+        def take(best: int, others: np.ndarray) -> None:
+            others = others[np.bitwise_count(labels[others, 2:] ^ labels[best, 2:]).sum(1) <= 2 * self.reach]
+            misses = 0
+            for other in likeness.closest_first(seen, best, others, self.least).tolist():
+                if not same_text(other, best):
+                    continue
+                if (found := likeness.similarity(seen[best], seen[other])) >= self.least:
+                    winner[other], score[other], free[other], misses = best, found, False, 0
+                    continue
+                vetoed[other], misses = True, misses + 1
+                if misses == SMALL_BUCKET // 4:  # so that the work stays linear
+                    break
+
+        for start, end in pairwise([*np.flatnonzero(run_starts(members.blocks)).tolist(), count]):
+            for best in range(start, end):
+                if winner[best] == best:
+                    free[best] = False
+                    take(best, start + np.flatnonzero(free[start:end]))
+        partner = winner.copy()
+        reprieve(winner, partner, keep)
+        return Groups(winner, partner, score, vetoed)
