@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from dedup_spark.config.section import Locations, Names, Section
+from dedup_spark.config.section import Location, Locations, Names, Section
 
-Format = Literal["json", "csv", "tsv", "parquet", "arrow", "warc", "files"]
+Format = Literal["json", "csv", "tsv", "parquet", "arrow", "warc", "files", "images", "webdataset"]
 _Skippable = Literal["policy", "blocklist", "decontam", "quality", "toxicity", "pii"]
 _Listed = BeforeValidator(lambda value: [name.strip() for name in value.split(",")] if type(value) is str else value)
 
@@ -16,7 +16,7 @@ class Reading(Section):
     """What may differ from one input to the next."""
 
     format: Format | None = None
-    """`json`, `csv`, `tsv`, `parquet`, `arrow`, `warc`, or `files` for a document in each. Unset: by their names."""
+    """`json`, `csv`, `tsv`, `parquet`, `arrow`, `warc`, `images`, `webdataset`, or `files` for a document in each."""
     text_column: str | Names | None = None
     """The column that holds the text or the turns, a path such as `meta.body`, or several. Unset: the plain choice."""
     id_column: str | None = None
@@ -25,6 +25,10 @@ class Reading(Section):
     """The column that names each document's source. Unset: `source`, where there is one."""
     html_column: str | None = None
     """A column of HTML, whose main text is extracted into `text`, or into `input.text_column`."""
+    image_column: str | Literal[False] | None = None
+    """The column of images, as bytes or paths, or `false` to examine none. Unset: `image`, where there is one."""
+    image_root: Location | None = None
+    """The folder at which the images' relative paths start. Unset: that in which their table lies."""
     chat: bool = False
     """Treat rows with one text as those with several are: each part must match, and nothing is cut."""
     encoding: str = "utf-8"
@@ -41,7 +45,8 @@ class Reading(Section):
     @field_validator("format", mode="before")
     @classmethod
     def _by_any_name(cls, name: Any) -> Any:
-        return name and {"jsonl": "json", "ndjson": "json", "wet": "warc"}.get(name := str(name).lower(), name)
+        others = {"jsonl": "json", "ndjson": "json", "wet": "warc", "tar": "webdataset"}
+        return name and others.get(name := str(name).lower(), name)
 
     @field_validator("encoding")
     @classmethod

@@ -1,5 +1,6 @@
 """The cells of an image column: bytes, Hugging Face's struct of `bytes` and `path`, or addresses, which stay unread."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,6 +10,8 @@ import pyarrow.compute as pc
 MAX_IMAGE_BYTES = 64 << 20
 IMAGES_PER_CHUNK = 2048
 """However small an image is, its thumbnail is not."""
+_ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".avif")
+_MAGIC = re.compile(rb"(?s)(?P<jpg>\xff\xd8\xff)|(?P<png>\x89PNG)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)")
 
 
 def contents(column: pa.Array) -> pa.Array:
@@ -35,3 +38,12 @@ def with_contents(column: pa.Array, changed: Mapping[int, bytes]) -> pa.Array:
         new if field.name == "bytes" else child for field, child in zip(column.type, column.flatten(), strict=True)
     ]
     return pa.StructArray.from_arrays(fields, fields=list(column.type), mask=column.is_null())
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(_ENDINGS)
+
+
+def extension(content: bytes) -> str | None:
+    """That of the format which a file's first bytes show."""
+    return match.lastgroup if (match := _MAGIC.match(content)) else None

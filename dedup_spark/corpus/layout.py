@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from dedup_spark.config import Reading
-from dedup_spark.corpus import shapes
+from dedup_spark.corpus import column_names, shapes
 from dedup_spark.errors import UsageError
 
 Path = tuple[str, ...]
@@ -73,7 +73,9 @@ class Layout(NamedTuple):
             return Layout(((self.html,),)).fault(record)
         values = [_descend(record, path) for path in self.paths]
         if all(value is ... for value in values):
-            return f"no {self} field"
+            return None if self.image in record else f"no {self} field"
+        if self.image and self.parted and not self.turns:
+            return None
         if self.turns:
             return None if isinstance(values[-1], list | None) else f"'{'.'.join(self.paths[-1])}' is not a list"
         return None if len(values) > 1 or isinstance(values[0], str | None) else f"{self} is not a string"
@@ -114,8 +116,35 @@ def _spoken(value: Any, role: str) -> Iterator[tuple[str, str]]:
         yield role, text
 
 
+def image_column(columns: Columns, settings: Reading) -> str | None:
+    if (named := settings.image_column) is None:
+        return next(iter(column_names.image_columns(columns)), None)
+    return shapes.spelt(named, columns) if named else None
+
+
 def choose(columns: Columns, settings: Reading) -> Layout:
-    """The layout that the settings name, or else the one plain reading of the columns."""
+    """The layout that the settings name, or else the plain one. Mere addresses of images change no plain reading."""
+    image = image_column(columns, settings)
+    if settings.image_column and not image:
+        raise _unplain(f"no column '{settings.image_column}'", columns, "input.image_column")
+    if image and not (settings.text_column or settings.html_column):
+        names = [name for name in column_names.text_columns(columns) if name != image]
+        unread = not readings(columns) and not shapes.spelt("html", columns)
+        if column_names.holds_files(columns[image]) or (unread and (names or settings.image_column)):
+            return beside(image, names, columns, settings.chat)
+    return _of_text(columns, settings)._replace(image=image)
+
+
+def beside(image: str, names: Sequence[str], columns: Columns, chat: bool) -> Layout:
+    """An image with these columns as its text. Whatever does not ask counts as an answer."""
+    if not names or (len(names) == 1 and not chat and columns.get(names[0], pa.null()) in (pa.string(), pa.null())):
+        return Layout(tuple((name,) for name in names) or PLAIN.paths, image=image)
+    asking = dict.fromkeys(_SYSTEMS, SYSTEM) | dict.fromkeys((*_QUESTIONS, *_CONTEXTS), PROMPT)
+    fields = sorted((ROLES.index(asking.get(name.lower(), ANSWER)), name.lower(), name) for name in names)
+    return Layout(tuple((name,) for *_, name in fields), tuple(ROLES[role] for role, *_ in fields), image=image)
+
+
+def _of_text(columns: Columns, settings: Reading) -> Layout:
     named = settings.text_column
     html = settings.html_column and ".".join(_path(settings.html_column, columns, "input.html_column"))
     if not html and not named and not (found := readings(columns, settings.chat)):
@@ -194,6 +223,8 @@ def _shape_at(path: Path, columns: Columns) -> tuple[pa.DataType | None, bool]:
 def check_typed(layout: Layout, columns: Columns) -> None:
     """Refuse a table whose one text column is of another type. Parsed rows are checked one by one."""
     path = (layout.html,) if layout.html else layout.paths[0]
+    if layout.image and (layout.parted or path[0] not in columns):
+        return
     if (
         len(layout.paths) == 1
         and not layout.turns

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
@@ -118,8 +118,10 @@ class Rows:
     def put(self, name: str, values: Sequence[Any]) -> None:
         """Set a column to parsed JSON values."""
         self.shapes[name] = shape = shapes.shape_of_values(values)
-        if shape in (pa.string(), pa.bool_(), pa.int64(), shapes.SMALL_INT, pa.null()):
+        if shape in (pa.string(), pa.bool_(), pa.int64(), shapes.SMALL_INT, pa.null(), pa.binary()):
             self.cells.columns[name] = pa.array(values, shapes.final_type(shape))
+        elif (shape == shapes.MIXED or pa.types.is_struct(shape)) and any(map(_has_bytes, values)):
+            self.cells.columns[name], self.shapes[name] = shapes.build(values, shapes.IMAGE), shapes.IMAGE
         else:
             self.cells.columns[name] = pa.array(
                 [None if value is None else json.dumps(value) for value in values], _JSON
@@ -135,7 +137,8 @@ class Rows:
         faults, unfit = ({at: of[row] for at, row in enumerate(rows) if row in of} for of in (self.faults, self.unfit))
         positions = [self.positions[row] for row in rows]
         files = self.files and [self.files[row] for row in rows]
-        return replace(self, cells=self.cells.take(rows), positions=positions, faults=faults, unfit=unfit, files=files)
+        own = self.cells.take(rows), dict(self.shapes)
+        return Rows(*own, positions, faults, self.layout, unfit, self.positions_read, files)
 
     @classmethod
     def joined(cls, pieces: Sequence["Rows"]) -> "Rows":
@@ -156,6 +159,11 @@ class Rows:
     @property
     def size(self) -> int:
         return sum(column.nbytes for column in self.cells.columns.values())
+
+
+def _has_bytes(value: Any) -> bool:
+    """JSON has none, but the samples of one WebDataset may have an image's bytes here and its address there."""
+    return isinstance(value.get("bytes") if isinstance(value, dict) else value, bytes)
 
 
 def check_width(columns: int) -> None:

@@ -17,11 +17,13 @@ SMALL_INT = pa.uint64()
 """Integers that a double holds exactly, and which may so share a column with fractions."""
 MIXED = pa.large_string()
 """Values of several types, kept as text: strings as they are, and the rest as JSON."""
+IMAGE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
+"""Hugging Face's struct, which holds whatever an image column can."""
 
 _WHOLE = pa.decimal128(38, 0)
 _INTEGERS = [pa.int8(), pa.int16(), pa.int32(), SMALL_INT, pa.int64(), pa.decimal128(20, 0), _WHOLE]
 _FIT_A_DOUBLE = [*_INTEGERS[:4], pa.float32(), pa.float64()]
-_SCALARS = {str: pa.string(), bool: pa.bool_(), float: pa.float64()}
+_SCALARS = {str: pa.string(), bool: pa.bool_(), float: pa.float64(), bytes: pa.binary()}
 _MAX_FIELDS, _MAX_DEPTH = 500, 30
 # An object keyed by addresses or numbers is data. As a struct, its keys would reach the schema, which nothing masks.
 _DATA_KEY = re.compile(r".[@＠].+\.|://|(\d\D{0,2}){7}|(\d+\.){3}\d")
@@ -165,11 +167,22 @@ def as_text(value: Any) -> str | None:
     return str(value)
 
 
+def as_image(value: Any) -> Any:
+    """A cell of an image column as a value of `IMAGE`."""
+    if isinstance(value, dict) and value.keys() <= {"bytes", "path"}:
+        return {"bytes": value.get("bytes"), "path": as_text(value.get("path"))}
+    if isinstance(value, bytes):
+        return {"bytes": value, "path": None}
+    return None if value is None else {"bytes": None, "path": as_text(value)}
+
+
 def build(values: Sequence[Any], shape: pa.DataType) -> pa.Array:
     """Python values as an array of the shape's final type."""
     kind = final_type(shape)
     if kind == pa.string():
         return pa.array(list(map(as_text, values)), kind)
+    if shape == IMAGE:
+        return pa.array(list(map(as_image, values)), kind)
     if pa.types.is_struct(kind):
         fields = [build([value.get(f.name) if value else None for value in values], f.type) for f in shape]
         return pa.StructArray.from_arrays(fields, fields=list(kind), mask=_nulls(values))

@@ -1,7 +1,8 @@
 """Fits a batch's columns to those that `kept` has, so that all batches are typed as one run would type them."""
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from dedup_spark.corpus import shapes
@@ -9,12 +10,22 @@ from dedup_spark.corpus.chunks import Corpus
 from dedup_spark.corpus.work import quoted, spark_schema
 from dedup_spark.errors import UsageError
 
+_IMAGE_CELLS = {pa.string(), pa.binary(), shapes.IMAGE}
+
 
 def fit(corpus: Corpus, kept: DataFrame) -> DataFrame | None:
     """Widen the corpus's shapes. If the stored rows need wider types too, returns them in those."""
-    stored, wider = shapes.of_schema(to_arrow_schema(kept.schema)), {}
+    stored, wider = shapes.of_schema(to_arrow_schema(kept.schema)), dict[str, Column]()
+    images = {entry.layout.image for entry in corpus.chunks}
     for name, written in zip(list(corpus.shapes), corpus.schema.names, strict=True):
-        if column := shapes.spelt(written, stored):
+        column = shapes.spelt(written, stored)
+        kinds = {stored[column], corpus.shapes[name]} if column else set()
+        if column and len(kinds & _IMAGE_CELLS) == 2 and (name in images or shapes.IMAGE in kinds):
+            corpus.shapes[name] = shapes.IMAGE
+            wider |= {column: _as_image(column, stored[column])} if stored[column] != shapes.IMAGE else {}
+        elif column and name in images and len(kinds - {pa.null()}) == 2 and kinds & {pa.binary(), shapes.IMAGE}:
+            raise _misfit(column, stored[column], corpus.shapes[name])
+        elif column:
             shape = shapes.merge(_as_shape(stored[column]), corpus.shapes[name])
             if (kind := _retyped(stored[column], shapes.final_type(shape))) is None:
                 raise _misfit(column, stored[column], corpus.shapes[name])
@@ -28,6 +39,11 @@ def fit(corpus: Corpus, kept: DataFrame) -> DataFrame | None:
     del corpus.schema
     columns = (wider.get(name, quoted(name)).alias(name) for name in kept.columns)
     return kept.select(*columns) if wider else None
+
+
+def _as_image(column: str, kind: pa.DataType) -> Column:
+    cells = (quoted(column), F.lit(None)) if kind == pa.binary() else (F.lit(None), quoted(column))
+    return F.when(quoted(column).isNotNull(), F.struct(*cells).cast("struct<bytes: binary, path: string>"))
 
 
 def _as_shape(kind: pa.DataType) -> pa.DataType:

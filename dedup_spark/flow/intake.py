@@ -14,14 +14,13 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 
-from dedup_spark.corpus import shapes
 from dedup_spark.corpus.journal import remembered
-from dedup_spark.corpus.rows import CHUNK_BYTES, Rows, from_batches
+from dedup_spark.corpus.rows import CHUNK_BYTES, Rows
 from dedup_spark.corpus.work import Batches, Work, numbered
 from dedup_spark.errors import DedupSparkError, UsageError
 from dedup_spark.flow.chunking import Chunker
 from dedup_spark.flow.receipts import Receipt, settle, shares
-from dedup_spark.io import formats, versions
+from dedup_spark.io import formats, sampling, splits, versions
 from dedup_spark.io.source import Source, blamed
 from dedup_spark.report.log import Counts, RunLog
 
@@ -53,41 +52,37 @@ class Intake:
 
     def _from_files(self, spark: SparkSession, sources: Sequence[Source], slots: int) -> list[Receipt]:
         step = int(np.clip(sum(source.size for source in sources) // (4 * slots), _LEAST_SPLIT_BYTES, CHUNK_BYTES))
-        splits: list[tuple[int, Source, int, int | None]] = []
-        sizes = []
-        for number, source in enumerate(sources):
-            if source.format not in versions.FORMATS:
-                count = -(-source.size // step) if source.size > step and formats.splittable(source) else 1
-                starts = [source.size * index // count for index in range(count)]
-                splits += [(number, source, *span) for span in zip(starts, [*starts[1:], None], strict=True)]
-                sizes += [source.size // count + (1 << 16)] * count
-        if not splits:
+        files = [(number, source) for number, source in enumerate(sources) if source.format not in versions.FORMATS]
+        if not files:
             return []
+        spare = -(-slots // len(files))
+        pieces = [(number, split) for number, source in files for split in splits.of(source, step, spare)]
+        sizes = [split.size for _, split in pieces]
         tasks = shares(sizes, -(-sum(sizes) // step))
         count = int(tasks[-1]) + 1
         # Each task unpickles its own splits alone: there may be a hundred thousand files.
-        plans = [pickle.dumps(splits[slice(*np.searchsorted(tasks, [task, task + 1]))]) for task in range(count)]
+        plans = [pickle.dumps(pieces[slice(*np.searchsorted(tasks, [task, task + 1]))]) for task in range(count)]
 
-        def read(number: int, source: Source, start: int, end: int | None) -> Receipt:
-            receipt = Receipt(number, start)
+        def read(number: int, split: splits.Split) -> Receipt:
+            receipt, (source, start, end, _) = Receipt(number, split.part), split
             rows = formats.read_bundle(source, receipt.refusals) if source.members else formats.read(source, start, end)
             alone = source.size > step and not start and end is None
             return self._store(receipt, _ahead(rows) if alone else rows, source)
 
         def parse(batches: Batches) -> Iterator[Receipt]:
             for task in chain.from_iterable(batch["id"].to_pylist() for batch in batches):
-                for split in pickle.loads(plans[task]):
-                    yield remembered(self.chunker.folder / f"split-{split[0]}-{split[2]}", partial(read, *split))
+                for number, split in pickle.loads(plans[task]):
+                    yield remembered(self.chunker.folder / f"split-{number}-{split.part}", partial(read, number, split))
 
         return collected(spark.range(count, numPartitions=count), parse)
 
     def _from_frame(self, frame: DataFrame, origin: int, source: Source) -> list[Receipt]:
         schema = arrow_schema(frame)
-        columns = shapes.of_schema(schema)
+        columns = sampling.columns_of(frame, schema, source)
         layout = formats.layout_of(source, columns)
 
         def parse(partition: int, batches: Batches) -> Iterator[Receipt]:
-            rows = formats.completed(from_batches(batches, schema, layout), columns, source)
+            rows = formats.of_table(batches, schema, columns, source)
             yield self._store(Receipt(origin, partition), rows, source)
 
         # A frame with no rows sends no batch, and still has columns.

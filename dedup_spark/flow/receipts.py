@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dedup_spark.config import Config
-from dedup_spark.corpus import shapes
+from dedup_spark.corpus import column_names, shapes
 from dedup_spark.corpus.chunks import MAX_CHUNKS, ChunkEntry, Corpus
 from dedup_spark.corpus.layout import PLAIN, Layout
 from dedup_spark.corpus.rows import CHUNK_BYTES, Rows, check_width
@@ -45,10 +45,14 @@ class Receipt:
     """Its file if that is one of a bundle, its position and its cause."""
     refusals: list[str] = field(default_factory=list)
     """Why files could not be read."""
+    images: set[str] = field(default_factory=set)
+    """The columns in which it had images, and not only their addresses."""
 
     def add(self, rows: Rows, chunk: Stored | None) -> None:
         self.shapes, self.positions = shapes.merge_fields(self.shapes, rows.shapes), rows.positions_read
         self.chunks += filter(None, [chunk])
+        if (image := rows.layout.image) in rows.shapes and column_names.holds_files(rows.shapes[image]):
+            self.images.add(image)
         if rows.faults and not self.first_fault:
             first = min(rows.faults)
             self.first_fault = rows.files[first] if rows.files else None, rows.positions[first], rows.faults[first]
@@ -85,6 +89,9 @@ def settle(corpus: Corpus, sources: Sequence[Source], receipts: list[Receipt], s
             rows += chunk.rows
             for stage in (log.stages[name] for name in set(origin.settings.skip) if name in log.stages):
                 stage["skipped"] = stage.get("skipped", 0) + chunk.rows
+    images = {name for receipt in receipts for name in receipt.images}
+    # Bytes in one chunk and addresses in another would otherwise be written as text.
+    corpus.shapes |= {name: shapes.IMAGE for name in images if corpus.shapes[name] != pa.binary()}
     verdicts = sum((receipt.verdicts for receipt in receipts), Counts())
     if malformed := verdicts["read", "reasons", "malformed"]:
         said = f"{malformed:,} of {corpus.documents:,} rows are malformed"
@@ -93,7 +100,7 @@ def settle(corpus: Corpus, sources: Sequence[Source], receipts: list[Receipt], s
         log.notes.append(f"{said}. The first is {first_fault}")
     _check(corpus, log.config)
     log.documents = corpus.documents
-    log.notes += [*_choices(corpus), *corpus.notes()]
+    log.notes += [*_choices(corpus, images), *_unexamined(corpus, images), *corpus.notes()]
     return verdicts
 
 
@@ -136,19 +143,34 @@ def _check(corpus: Corpus, config: Config) -> None:
     for setting, name in named if corpus.documents else ():
         if name is not None and name not in corpus.shapes:
             raise UsageError(f"{setting}: no column '{name}'; the columns are {', '.join(corpus.shapes)}")
-    for column in {chunk.layout.column for chunk in corpus.chunks} if corpus.shapes else {PLAIN.column}:
+    layouts = {chunk.layout for chunk in corpus.chunks}
+    texts = {layout.column for layout in layouts if not layout.image or layout.column in corpus.shapes}
+    for column in texts if corpus.shapes else {PLAIN.column}:
         if column:
             corpus.shapes[column] = shapes.merge(corpus.shapes.get(column, pa.null()), pa.string())
 
 
-def _choices(corpus: Corpus) -> Iterator[str]:
+def _choices(corpus: Corpus, images: set[str]) -> Iterator[str]:
     """What was taken unasked."""
     firsts: dict[Layout, str] = {}
     for chunk in corpus.chunks:
         origin = corpus.origins[chunk.origin]
         named = origin.settings.text_column or origin.settings.html_column
-        if (not named and chunk.layout != PLAIN) or (chunk.layout.parted and not origin.settings.chat):
-            firsts.setdefault(chunk.layout, origin.label)
+        layout = chunk.layout if chunk.layout.image in images else chunk.layout._replace(image=None)
+        if (not named and layout != PLAIN) or (layout.parted and not origin.settings.chat):
+            firsts.setdefault(layout, origin.label)
     for layout, label in firsts.items():
         place = f"extracted from '{layout.html}'" if layout.html else f"taken from {layout}"
-        yield f"The text of {label} is {place}{', under the chat preset' * layout.parted}."
+        text = f"is {place}{', under the chat preset' * layout.parted}"
+        if not layout.image:
+            yield f"The text of {label} {text}."
+        elif any(column in corpus.shapes for column, *_ in layout.paths):
+            yield f"The images of {label} are in '{layout.image}', and their text {text}."
+        else:
+            yield f"The images of {label} are in '{layout.image}', and no column is taken as their text."
+
+
+def _unexamined(corpus: Corpus, images: set[str]) -> Iterator[str]:
+    for name, shape in corpus.shapes.items():
+        if name not in images and column_names.suggests_images(name) and column_names.holds_files(shape):
+            yield f"Column '{name}' seems to hold images, and is written unexamined; see input.image_column."

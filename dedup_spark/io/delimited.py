@@ -148,6 +148,8 @@ def _split(number: int, line: str, separator: str, given: bool) -> _Header:
 
 def _has_text(header: _Header, settings: Reading) -> bool:
     columns = dict.fromkeys(map(str.strip, header.cells), pa.string())
+    if "file_name" in columns or layout.image_column(columns, settings):
+        return True
     with suppress(UsageError):
         return bool(layout.choose(columns, settings))
     return bool(layout.readings(columns))

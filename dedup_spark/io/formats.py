@@ -3,17 +3,21 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from dedup_spark import images
 from dedup_spark.config import Reading
-from dedup_spark.corpus import layout, shapes
+from dedup_spark.corpus import column_names, layout, shapes
+from dedup_spark.corpus.images import IMAGES_PER_CHUNK
 from dedup_spark.corpus.layout import PLAIN, Columns, Layout
-from dedup_spark.corpus.rows import CHUNK_BYTES, CHUNK_ROWS, Rows, from_batches, from_records
+from dedup_spark.corpus.rows import CHUNK_BYTES, CHUNK_ROWS, Record, Rows, from_batches, from_records
 from dedup_spark.errors import UsageError
-from dedup_spark.io import columnar, delimited, jsonl, pages
+from dedup_spark.io import columnar, delimited, image_cells, image_files, jsonl, pages, shards
 from dedup_spark.io.source import Source, blamed
 
 BY_SUFFIX = {
@@ -24,10 +28,16 @@ BY_SUFFIX = {
     ".csv": "csv",
     ".tsv": "tsv",
 }
-_RECORDS: dict[str, Callable[..., Any]] = {"json": jsonl.records, "csv": delimited.records, "tsv": delimited.records}
+RECORDS: dict[str, Callable[..., Any]] = {
+    "json": jsonl.records,
+    "csv": delimited.records,
+    "tsv": delimited.records,
+    "webdataset": shards.records,
+    "images": image_files.records,
+}
 _PAGES = {"warc": pages.warc_records, "files": pages.file_records}
 _TABLES = {"parquet": columnar.parquet, "arrow": columnar.arrow}
-_ROWS_SAMPLED = 1000
+ROWS_SAMPLED = 1000
 
 
 def splittable(source: Source) -> bool:
@@ -39,60 +49,152 @@ def sample(source: Source) -> tuple[Columns, str | None]:
     """The columns of the first rows, and the first of those that is malformed, with its fault."""
     if source.format in _PAGES:
         return {"text": pa.string()}, None
+    if source.format == "images":
+        return _columns([record for _, record, _ in image_files.described(source) if isinstance(record, dict)]), None
     records, size, fault, settings = [], 0, None, source.settings
     with blamed(source):
         if source.format in _TABLES:
             with _TABLES[source.format](source) as reader:
-                return shapes.of_schema(reader.schema), None
-        with closing(_RECORDS[source.format](source)) as parsed:
+                columns: Columns = shapes.of_schema(reader.schema)
+                if name := image_cells.to_look_at(columns, source):
+                    columns = image_cells.as_loaded(columns, name, _first_values(reader, name))
+                return columns, None
+        with closing(RECORDS[source.format](source)) as parsed:
             for position, record, length in parsed:
                 if isinstance(record, str):
                     fault = fault or f"{source.origin.label}:{position + 1} is malformed: {record}"
                 elif isinstance(record, dict):
                     records.append(record)
-                    if type(record.get("text")) is str and not (settings.text_column or settings.html_column):
+                    if len(records) == 1:
+                        named = settings.text_column or settings.html_column or settings.image_column
+                        plain = not (named or source.format == "webdataset" or shapes.spelt("image", record))
+                    if plain and type(record.get("text")) is str:
                         break
-                if position >= _ROWS_SAMPLED or (size := size + length) > CHUNK_BYTES // 4:
+                if position >= ROWS_SAMPLED or (size := size + length) > CHUNK_BYTES // 4:
                     break
+    columns = _columns(records)
+    if name := image_cells.to_look_at(columns, source):
+        columns = image_cells.as_loaded(columns, name, (record.get(name) for record in records))
+    return columns, fault
+
+
+def _columns(records: list[dict[str, Any]]) -> Columns:
     names = dict.fromkeys(name for record in records for name in record)
-    return {name: shapes.shape_of_values([record.get(name) for record in records]) for name in names}, fault
+    return {name: shapes.shape_of_values([record.get(name) for record in records]) for name in names}
+
+
+def _first_values(batches: Iterable[pa.RecordBatch], name: str) -> Iterator[Any]:
+    return islice((cell.as_py() for batch in batches for cell in batch[name]), ROWS_SAMPLED)
 
 
 def layout_of(source: Source, columns: Columns) -> Layout:
     if source.format in _PAGES or not columns:
         return PLAIN
+    settings = source.settings
+    if source.format in ("images", "bundle", "webdataset") and settings.image_column:
+        settings = settings.model_copy(update={"image_column": None})  # there it names an ending
     try:
-        return layout.choose(columns, source.settings)
+        chosen = layout.choose(columns, settings)
     except UsageError as error:
         hint = "; if it has no header, name its columns in input.header" * (source.format in ("csv", "tsv"))
         raise UsageError(f"{source.origin.label}: {error}{hint}") from None
+    if has_images(chosen, columns):
+        images.require()
+    return chosen
+
+
+def has_images(chosen: Layout, columns: Columns) -> bool:
+    return chosen.image is not None and column_names.holds_files(columns[chosen.image])
 
 
 def read(source: Source, start: int = 0, end: int | None = None) -> Iterator[Rows]:
     """The rows of a file, or of the part from `start` to `end` of one that is `splittable`."""
+    return _loaded(_parsed(source, start, end), source)
+
+
+def count(source: Source) -> int:
+    return sum(rows.cells.count for rows in _parsed(source))
+
+
+def of_table(batches: Iterable[pa.RecordBatch], schema: pa.Schema, columns: Columns, source: Source) -> Iterator[Rows]:
+    """The rows that Spark has read."""
+    return _loaded(_completed(from_batches(batches, schema, layout_of(source, columns)), columns, source), source)
+
+
+def _loaded(batches: Iterable[Rows], source: Source) -> Iterator[Rows]:
+    return (piece for rows in batches for piece in image_cells.loaded(rows, source))
+
+
+def _parsed(source: Source, start: int = 0, end: int | None = None) -> Iterator[Rows]:
     columns, _ = sample(source)
     chosen = layout_of(source, columns)
     with blamed(source):
         if source.format in _TABLES:
             with _TABLES[source.format](source, start, end) as reader:
-                yield from completed(from_batches(reader, reader.schema, chosen), columns, source)
+                yield from _completed(_share(from_batches(reader, reader.schema, chosen), source), columns, source)
         else:
-            parsed = (_RECORDS | _PAGES)[source.format](source, start, end)
-            yield from completed(from_records(parsed, chosen), columns, source)
+            parsed = (RECORDS | _PAGES)[source.format](source, start, end)
+            yield from _completed(_share(from_records(parsed, chosen), source), columns, source)
 
 
-def completed(batches: Iterable[Rows], columns: Columns, source: Source) -> Iterator[Rows]:
+def _share(batches: Iterator[Rows], source: Source) -> Iterator[Rows]:
+    """Each task parses all of a small table, and loads the images of its own rows."""
+    part, parts = source.share
+    if parts == 1:
+        yield from batches
+        return
+    held = list(batches)
+    total, before = sum(rows.cells.count for rows in held), 0
+    for rows in held:
+        start, end = (max(0, total * edge // parts - before) for edge in (part, part + 1))
+        yield replace(rows.take(range(rows.cells.count)[start:end]), positions_read=0)
+        before += rows.cells.count
+
+
+def _completed(batches: Iterable[Rows], columns: Columns, source: Source) -> Iterator[Rows]:
     """Rows with the columns that their folders and their HTML stand for."""
     for rows in batches:
+        image_cells.refuse_lists(rows, source.settings)
         for name, value in source.constants:
             if name not in rows.shapes:
                 rows.put(name, [value] * rows.cells.count)
         if rows.layout.html:
             yield pages.extract(rows, set(columns), source.memory)
-        elif "_doc_id" in columns and not source.settings.text_column:
-            yield from _by_layout(rows, source.settings)
-        else:
+        elif source.settings.text_column:
             yield rows
+        else:
+            plain, *further = _by_further_text(rows, columns, source.settings)
+            own = "_doc_id" in columns and layout.readings(columns) and not has_images(rows.layout, columns)
+            yield from (
+                _by_layout(plain, source.settings) if own else [plain] if plain.cells.count or not further else ()
+            )
+            yield from further
+
+
+def _by_further_text(rows: Rows, columns: Columns, settings: Reading) -> list[Rows]:
+    """The rows that keep the file's layout, and then those with an image and text that its first rows lacked.
+
+    Or two questions on one image would pass for copies.
+    """
+    if not (image := rows.layout.image or layout.image_column(rows.shapes, settings)):
+        return [rows]
+    known = [name for name, *_ in rows.layout.paths if name in columns]
+    further = [name for name in column_names.text_columns(rows.shapes) if name not in (image, *known)]
+    if (expected := has_images(rows.layout, columns)) and not further:
+        return [rows]
+    groups: dict[tuple[str, ...] | None, list[int]] = {None: []}
+    for row, (cell, *values) in enumerate(zip(*map(rows.cells.values, [image, *further]), strict=True)):
+        names = tuple(name for name, value in zip(further, values, strict=True) if value is not None)
+        groups.setdefault(names if (names if expected else image_cells.is_file(cell)) else None, []).append(row)
+    if len(groups) == 1:
+        return [rows]
+    layouts = (
+        rows.layout
+        if names is None
+        else layout.beside(image, [*known, *names], {**columns, **rows.shapes}, settings.chat)
+        for names in groups
+    )
+    return [replace(rows.take(some), layout=own) for own, some in zip(layouts, groups.values(), strict=True)]
 
 
 def _by_layout(rows: Rows, settings: Reading) -> Iterator[Rows]:
@@ -113,20 +215,49 @@ def _by_layout(rows: Rows, settings: Reading) -> Iterator[Rows]:
 
 def read_bundle(bundle: Source, refusals: list[str]) -> Iterator[Rows]:
     """The rows of many small files, in few batches. A file that cannot be read gives none, and a refusal."""
+    if bundle.columns:
+        yield from _read_images(bundle, bundle.columns, refusals)
+        return
     held: dict[object, list[Rows]] = defaultdict(list)
-    size = count = 0
+    size = count = pictures = 0
     for source in bundle.members:
         try:
-            batches = list(read(source))
+            batches = list(_parsed(source))
         except UsageError as error:
             refusals.append(str(error))
             continue
-        for rows in batches:
+        for rows in _loaded(batches, source):
             rows.files = [source.origin.label] * rows.cells.count
+            if rows.layout.image and column_names.holds_files(rows.shapes.get(rows.layout.image, pa.null())):
+                pictures += rows.cells.count
+                if pictures > IMAGES_PER_CHUNK:
+                    yield from map(Rows.joined, held.values())
+                    held.clear()
+                    size, count, pictures = 0, 0, rows.cells.count
             held[rows.layout, frozenset((name, cells.type) for name, cells in rows.cells.columns.items())].append(rows)
             size, count = size + rows.size, count + rows.cells.count
             if size >= CHUNK_BYTES or count >= CHUNK_ROWS // 2:
                 yield from map(Rows.joined, held.values())
                 held.clear()
-                size = count = 0
+                size = count = pictures = 0
     yield from map(Rows.joined, held.values())
+
+
+def _read_images(bundle: Source, columns: Columns, refusals: list[str]) -> Iterator[Rows]:
+    """As one stream of records: a batch for each file would cost more than reading it."""
+    places: list[tuple[str, int]] = []
+
+    def parsed() -> Iterator[Record]:
+        for source in bundle.members:
+            try:
+                with blamed(source):
+                    for position, record, size in image_files.records(source):
+                        places.append((source.origin.label, position))
+                        yield len(places) - 1, record, size
+            except UsageError as error:
+                refusals.append(str(error))
+
+    for rows in _loaded(_completed(from_records(parsed(), layout_of(bundle, columns)), columns, bundle), bundle):
+        rows.files = [places[at][0] for at in rows.positions]
+        rows.positions = [places[at][1] for at in rows.positions]
+        yield rows

@@ -33,7 +33,7 @@ def records(source: Source, start: int = 0, end: int | None = None) -> Iterator[
             if piece is None:
                 yield position, Unfit("oversized", {}), 0
             else:
-                yield position, None if piece.isspace() else _parse(piece), len(piece)
+                yield position, None if piece.isspace() else parse(piece), len(piece)
 
 
 def _elements(stream: io.BufferedReader) -> Iterator[bytes]:
@@ -75,7 +75,7 @@ def _lines(stream: io.BufferedReader, start: int, end: int | None) -> Iterator[b
             yield line.removeprefix(codecs.BOM_UTF8) or b"\n"
 
 
-def _parse(line: bytes) -> dict[str, Any] | str:
+def parse(line: bytes) -> dict[str, Any] | str:
     """The row, or what is wrong with it."""
     try:
         record = jiter.from_json(line, cache_mode="keys", catch_duplicate_keys=True)

@@ -8,23 +8,32 @@ import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate, groupby
 from pathlib import Path
 from urllib.parse import unquote
 
-from dedup_spark import hub, storage
-from dedup_spark.config import Input, NamedInput, Reading
-from dedup_spark.corpus.chunks import Origin
-from dedup_spark.errors import UsageError
-from dedup_spark.io import folders, formats
-from dedup_spark.io.source import Source, suffix
+import pyarrow as pa
 
-_KNOWN = "JSON Lines, JSON, CSV, TSV, Parquet, Arrow, Delta, WARC, WET, and folders of text, HTML or source files"
+from dedup_spark import hub, storage
+from dedup_spark.config import Input, NamedInput
+from dedup_spark.corpus.chunks import Origin
+from dedup_spark.corpus.images import IMAGES_PER_CHUNK
+from dedup_spark.corpus.layout import Columns
+from dedup_spark.errors import UsageError
+from dedup_spark.io import folders, formats, image_folders
+from dedup_spark.io.samples import IMAGE
+from dedup_spark.io.source import Constants, Source, suffix
+
+_KNOWN = (
+    "JSON Lines, JSON, CSV, TSV, Parquet, Arrow, Delta, WARC, WET, WebDataset, and folders of images, text, HTML or"
+    " source files"
+)
 _TABLE_NAME = re.compile(r"(?:\w+|`[^`/]+`)(?:\.(?:\w+|`[^`/]+`)){0,2}")
 _FILES_SAMPLED = 8
 _MANY_FILES, _SMALL_FILE = 200, 256 << 10
 _BUNDLE_FILES, _BUNDLE_BYTES = 4000, 16 << 20
+_IMAGE_BUNDLES, _LEAST_IMAGE_BYTES, _IMAGES_SAMPLED = 64, 2 << 20, 200
 
 
 @dataclass
@@ -58,12 +67,18 @@ def list_inputs(
         raise UsageError("name an input, or give one a name with --source NAME=INPUT")
     listing, seen = Listing(), set[Path]()
     for name, path, own in paths:
+        if own.image_root and not storage.place(own.image_root).is_dir():
+            raise UsageError(f"input.image_root: {own.image_root} is no folder")
         if matches := [whole] if (whole := _surveyed(path)).exists() else _matches(path):
             listing.roots += [match.resolve() for match in matches]
             found = _files(whole, matches, Origin("", "", own, name), seen, listing.passed_over)
             new = [source for source in found if source.origin.fingerprint not in read_before]
-            _check_columns(new[:_FILES_SAMPLED] * (not settings.skip_bad_files))
-            unread = [source for source in _bundled(new, path) if source.origin.fingerprint not in read_before]
+            if new and new[0].format == "images":
+                bundled = _bundled_images(new, path, _columns_of_images(found, path))
+            else:
+                _check_columns(new[:_FILES_SAMPLED] * (not settings.skip_bad_files))
+                bundled = _bundled(new, path)
+            unread = [source for source in bundled if source.origin.fingerprint not in read_before]
             listing.seen += len(found) - sum(len(source.members) or 1 for source in unread)
             listing.sources += unread
         elif catalogue and _TABLE_NAME.fullmatch(str(path)) and suffix(path.name) not in formats.BY_SUFFIX:
@@ -109,11 +124,14 @@ def _files(path: Path, matches: list[Path], like: Origin, seen: set[Path], passe
     """The sources of one input. `like` has their settings and their source's name."""
     # Below a glob, names start at its last plain folder, so that those of two documents differ.
     base = path if path.is_dir() else next(p for p in path.parents if path.exists() or not glob.has_magic(str(p)))
+    places = cache(partial(_place, base))
     found = [
-        _source(item, base if item != base and item.is_relative_to(base) else item.parent, match, like)
+        _source(item, *places(item.folder, match), like)
         for match in matches
         for item in folders.walk(match, seen, passed_over)
     ]
+    if (pictures := image_folders.sort_out(found, passed_over, path.is_file())) is not None:
+        return [_with_sidecars(file) if file.sidecars else file for file in pictures]
     if like.settings.format not in (None, "files") and not path.is_file():
         return folders.without_notes(found, passed_over)
     if like.settings.format and path.is_file():
@@ -126,21 +144,35 @@ def _files(path: Path, matches: list[Path], like: Origin, seen: set[Path], passe
     return found
 
 
-def _source(path: Path, base: Path, match: Path, like: Origin) -> Source:
-    settings: Reading = like.settings
-    kind = "delta" if path.is_dir() else settings.format or formats.BY_SUFFIX.get(suffix(path.name), "files")
-    label, name = (os.fsencode(each).decode(errors="backslashreplace") for each in (path, path.relative_to(base)))
-    files = sorted((path / "_delta_log").glob("*.json"))[-1:] if kind == "delta" else [path]
+def _place(base: Path, folder: Path, match: Path) -> tuple[str, Constants]:
+    """What the names of a folder's files start with, and the columns that they have from it."""
+    inside = folder.relative_to(base).parts if folder.is_relative_to(base) else ()
+    above = (name.partition("=") for name in (folder.relative_to(match).parts if folder.is_relative_to(match) else ()))
+    constants = ((k, None if v == "__HIVE_DEFAULT_PARTITION__" else unquote(v)) for k, equals, v in above if equals)
+    return "".join(f"{name}/" for name in inside), tuple(constants)
+
+
+def _source(item: folders.Found, prefix: str, constants: Constants, like: Origin) -> Source:
+    path, settings = item.path, like.settings
+    kind = "delta" if item.is_table else settings.format or formats.BY_SUFFIX.get(suffix(path.name), "files")
+    label, name = _printable(str(path)), _printable(prefix + path.name)
+    files = sorted((path / "_delta_log").glob("*.json"))[-1:] if item.is_table else [path]
     try:
         states = [(file.name, *storage.version(file)) for file in files]
     except OSError as error:
         raise UsageError(f"cannot read {label}: {error.strerror}") from None
-    above = (folder.partition("=") for folder in path.relative_to(match).parts[:-1])
-    constants = tuple(
-        (k, None if v == "__HIVE_DEFAULT_PARTITION__" else unquote(v)) for k, equals, v in above if equals
-    )
-    origin = like._replace(label=label, fingerprint=fingerprint((real := path.resolve(), states)))
-    return Source(real, kind, sum(size for _, size, _ in states), origin, name, constants)
+    origin = Origin(label, fingerprint((item.real, states)), settings, like.source)
+    return Source(item.real, kind, states[0][1] if states else 0, origin, name, constants)
+
+
+def _with_sidecars(image: Source) -> Source:
+    """A new sidecar makes a new row. A metadata file doesn't, or adding one image would add all again."""
+    state = [file.origin.fingerprint for file in (image, *image.sidecars)]
+    return image._replace(origin=image.origin._replace(fingerprint=fingerprint(state)))
+
+
+def _printable(name: str) -> str:
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
 def _check_columns(sources: Sequence[Source]) -> None:
@@ -153,6 +185,14 @@ def _check_columns(sources: Sequence[Source]) -> None:
             formats.layout_of(source, columns)
 
 
+def _columns_of_images(files: Sequence[Source], root: Path) -> Columns:
+    described = [file for file in files if file.sidecars or file.listed] or files[:1]
+    some = tuple(described[:: -(-len(described) // _IMAGES_SAMPLED)])
+    whole = some[0]._replace(origin=some[0].origin._replace(label=str(root)), members=some)
+    formats.layout_of(whole, columns := {IMAGE: pa.binary(), **formats.sample(whole)[0]})
+    return columns
+
+
 def _bundled(sources: Sequence[Source], root: Path) -> Iterator[Source]:
     """Many small files go in bundles, or each would cost a chunk, and a visit in every later step."""
     small = [source for source in sources if source.format != "delta" and source.size <= _SMALL_FILE]
@@ -160,8 +200,18 @@ def _bundled(sources: Sequence[Source], root: Path) -> Iterator[Source]:
         yield from sources
         return
     yield from (source for source in sources if source.format == "delta" or source.size > _SMALL_FILE)
-    filled = accumulate(source.size / _BUNDLE_BYTES + 1 / _BUNDLE_FILES for source in small)
-    for _, group in groupby(small, lambda _: int(next(filled))):
+    yield from _bundles(small, root, _BUNDLE_FILES, _BUNDLE_BYTES)
+
+
+def _bundled_images(new: Sequence[Source], root: Path, columns: Columns) -> Iterator[Source]:
+    """Decoding is slow, so even a small folder makes enough bundles for the cores."""
+    size = min(_BUNDLE_BYTES, max(_LEAST_IMAGE_BYTES, sum(file.size for file in new) // _IMAGE_BUNDLES))
+    return (bundle._replace(columns=columns) for bundle in _bundles(new, root, IMAGES_PER_CHUNK, size))
+
+
+def _bundles(sources: Sequence[Source], root: Path, files: int, size: int) -> Iterator[Source]:
+    filled = accumulate(source.size / size + 1 / files for source in sources)
+    for _, group in groupby(sources, lambda _: int(next(filled))):
         members = tuple(group)
         origin = members[0].origin._replace(
             label=str(root), fingerprint=fingerprint([m.origin.fingerprint for m in members])

@@ -1,20 +1,23 @@
 """The first rows of a few of the input's files and tables, and how much input each stands for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import to_arrow_schema
 
 from dedup_spark import storage
-from dedup_spark.corpus import shapes
-from dedup_spark.corpus.rows import CHUNK_BYTES, Rows, from_batches
-from dedup_spark.io import formats
+from dedup_spark.corpus import column_names, shapes
+from dedup_spark.corpus.layout import Columns
+from dedup_spark.corpus.rows import CHUNK_BYTES, Rows
+from dedup_spark.corpus.work import quoted
+from dedup_spark.io import formats, image_cells
 from dedup_spark.io.source import Source
 
-_FILES, _TABLE_ROWS = 16, 2000
+_FILES, _TABLE_ROWS, _IMAGE_ROWS = 16, 2000, 200
 
 
 class Piece(NamedTuple):
@@ -50,6 +53,8 @@ def _start_of(source: Source) -> tuple[list[Rows], float]:
             continue
         if source.format == "parquet":
             return held, sum(rows.cells.count for rows in held) / pq.read_metadata(storage.mapped(source.path)).num_rows
+        if rows.layout.image and source.format != "webdataset" and source.size <= CHUNK_BYTES:
+            return held, sum(rows.cells.count for rows in held) / formats.count(source)
         read = rows.size if source.format == "arrow" else source.size if opened[-1].closed else opened[-1].tell()
         return held, min(1, read / source.size)
     return held, 1
@@ -57,7 +62,28 @@ def _start_of(source: Source) -> tuple[list[Rows], float]:
 
 def _of_table(source: Source, frames: Mapping[str, DataFrame]) -> list[Piece]:
     frame = frames[source.origin.fingerprint]
-    table: pa.Table = frame.limit(_TABLE_ROWS).toArrow()
-    columns, weight = shapes.of_schema(table.schema), frame.count() / max(1, table.num_rows)
-    batches = from_batches(table.to_batches(), table.schema, formats.layout_of(source, columns))
-    return [Piece(source, rows, weight) for rows in formats.completed(batches, columns, source)]
+    table: pa.Table = frame.limit(
+        _IMAGE_ROWS if column_names.image_columns(shapes.of_schema(to_arrow_schema(frame.schema))) else _TABLE_ROWS
+    ).toArrow()
+    columns, weight = columns_of(frame, table.schema, source), frame.count() / max(1, table.num_rows)
+    batches = formats.of_table(table.to_batches(), table.schema, columns, source)
+    held = _some(batches)
+    share = sum(rows.cells.count for rows in held) / max(1, table.num_rows)
+    return [Piece(source, rows, weight / (share or 1)) for rows in held]
+
+
+def _some(batches: Iterator[Rows]) -> list[Rows]:
+    """A few paths may stand for many images."""
+    held: list[Rows] = []
+    while sum(rows.size for rows in held) < CHUNK_BYTES and (rows := next(batches, None)):
+        held.append(rows)
+    return held
+
+
+def columns_of(frame: DataFrame, schema: pa.Schema, source: Source) -> Columns:
+    """`formats.sample` of a table that Spark reads."""
+    columns = shapes.of_schema(schema)
+    if not (name := image_cells.to_look_at(columns, source)):
+        return columns
+    first = frame.select(quoted(name)).limit(formats.ROWS_SAMPLED).collect()
+    return image_cells.as_loaded(columns, name, (value for (value,) in first))

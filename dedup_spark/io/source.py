@@ -2,6 +2,7 @@
 
 import io
 import lzma
+import posixpath
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,14 +13,17 @@ import pyarrow as pa
 from dedup_spark.config import Reading
 from dedup_spark.corpus.chunks import Origin
 from dedup_spark.corpus.documents import MAX_TEXT_BYTES
+from dedup_spark.corpus.layout import Columns
+from dedup_spark.corpus.rows import Record
 from dedup_spark.errors import UsageError
 
-CODECS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
+CODECS = {".gz": "gzip", ".gzip": "gzip", ".tgz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
 MAX_ROW_BYTES = 7 * MAX_TEXT_BYTES
 """A byte of text takes at most six in JSON, so a longer row is oversized whatever it holds."""
 UNDECODABLE = "its bytes do not decode; name the file's encoding in input.encoding"
 BUFFER = 1 << 20
 _FREE_EXPANSION = 256 << 20
+Constants = tuple[tuple[str, str | None], ...]
 
 
 class Source(NamedTuple):
@@ -30,13 +34,21 @@ class Source(NamedTuple):
     origin: Origin
     name: str = ""
     """Its path below the input."""
-    constants: tuple[tuple[str, str | None], ...] = ()
+    constants: Constants = ()
     """The columns that `key=value` folders above it stand for."""
     members: tuple["Source", ...] = ()
     memory: Path | None = None
     """The work folder, where extracted pages are kept for a run that is resumed."""
     watch: Callable[[IO[bytes]], None] | None = None
     """Is given the file whenever it is opened, and so can tell how far it has been read."""
+    sidecars: tuple["Source", ...] = ()
+    """The files that describe an image."""
+    listed: tuple[Record, ...] = ()
+    """An image's rows in a metadata file, or that file's faults."""
+    columns: Columns | None = None
+    """Those of all the images of an input, so that its bundles agree on where the text is."""
+    share: tuple[int, int] = (0, 1)
+    """Which part of the rows is to be read, and of how many."""
 
     @property
     def settings(self) -> Reading:
@@ -49,8 +61,8 @@ class Source(NamedTuple):
 
 def suffix(name: str) -> str:
     """The ending of a file's name before that of its codec."""
-    path = Path(name.lower())
-    return Path(path.stem).suffix if path.suffix in CODECS else path.suffix
+    stem, ending = posixpath.splitext(name.lower())
+    return ".tar" if ending == ".tgz" else posixpath.splitext(stem)[1] if ending in CODECS else ending
 
 
 @contextmanager

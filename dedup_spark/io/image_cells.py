@@ -1,0 +1,150 @@
+"""Loads what the cells of an image column name or encode. URLs are never fetched."""
+
+import base64
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedup_spark import storage
+from dedup_spark.config import Reading
+from dedup_spark.corpus import column_names, images, layout, shapes
+from dedup_spark.corpus.images import IMAGES_PER_CHUNK, MAX_IMAGE_BYTES
+from dedup_spark.corpus.layout import Columns
+from dedup_spark.corpus.rows import CHUNK_BYTES, Rows
+from dedup_spark.errors import UsageError
+from dedup_spark.io.source import Source
+
+TEXT_ALONE = "leave the images unexamined with input.image_column=false"
+MISSING = f"its image is missing or unreadable; name the folder of relative paths in input.image_root, or {TEXT_ALONE}"
+_URL = re.compile(r"(?i)\s*(?:(?!file:)[a-z][\w+.-]*:)?//|\s*www\.")
+_DATA = re.compile(r"(?i)data:image/(?!svg)[^,]*;base64,")
+_FILE = re.compile(r"(?i)^file:(?://(?:localhost)?)?")
+
+
+def is_file(value: Any) -> bool:
+    """Whether a cell holds an image's file, or its path."""
+    if isinstance(value, dict) and value.keys() <= {"bytes", "path"}:
+        path = shapes.as_image(value)["path"]  # the files in Hugging Face's cache have no endings
+        return bool(value.get("bytes") or (path and (is_file(path) or ("bytes" in value and not _URL.match(path)))))
+    if isinstance(value, str):
+        return _encoded(value) is not None or (images.is_image_name(value.rstrip()) and not _URL.match(value))
+    return isinstance(value, bytes)
+
+
+def to_look_at(columns: Columns, source: Source) -> str | None:
+    """The image column, if only its values can tell whether it holds images."""
+    name = layout.image_column(columns, source.settings)
+    return name if name and name in columns and columns[name] in (pa.string(), shapes.MIXED) else None
+
+
+def as_loaded(columns: Columns, name: str, values: Iterable[Any]) -> Columns:
+    return {**columns, name: shapes.IMAGE} if any(map(is_file, values)) else columns
+
+
+def loaded(rows: Rows, source: Source) -> Iterator[Rows]:
+    """The rows with their images' bytes, in batches of a chunk's size. A column may first appear late in a file."""
+    name = rows.layout.image or layout.image_column(rows.shapes, source.settings)
+    if name is None or (shape := rows.shapes.get(name, pa.null())) == pa.null():
+        yield rows
+        return
+    rows.layout, column = rows.layout._replace(image=name), rows.cells.columns[name]
+    if column.type == pa.binary() or (column.type == shapes.IMAGE and _is_whole(column)):
+        sizes = pc.binary_length(images.contents(column)).fill_null(0).to_numpy()
+        rows.unfit |= dict.fromkeys(np.flatnonzero(sizes > MAX_IMAGE_BYTES).tolist(), "oversized")
+        if (count := rows.cells.count) <= IMAGES_PER_CHUNK:
+            yield rows
+        else:
+            yield from (rows.take(range(count)[at:][:IMAGES_PER_CHUNK]) for at in range(0, count, IMAGES_PER_CHUNK))
+    elif any(map(is_file, values := rows.cells.values(name))) or column_names.holds_files(shape):
+        yield from _filled(rows, name, values, source)
+    else:
+        yield rows if shape == pa.string() else replace(rows, layout=rows.layout._replace(image=None))
+
+
+def _is_whole(column: pa.Array) -> bool:
+    return bool(images.addresses(column).null_count == len(column))
+
+
+def refuse_lists(rows: Rows, settings: Reading) -> None:
+    """Images in a list, or in an object of another form, would pass every check unseen."""
+
+    def hides_files(value: Any) -> bool:
+        if isinstance(value, list):
+            return any(is_file(item) or hides_files(item) for item in value)
+        foreign = isinstance(value, dict) and not value.keys() <= {"bytes", "path"}
+        return foreign and (is_file(value.get("path")) or any(isinstance(item, bytes) for item in value.values()))
+
+    for name, shape in rows.shapes.items():
+        suspect = name == rows.layout.image or (settings.image_column is None and column_names.suggests_images(name))
+        nested = (pa.types.is_nested(shape) or shape == shapes.MIXED) and not column_names.holds_files(shape)
+        if suspect and nested and any(map(hides_files, rows.cells.values(name))):
+            raise UsageError(
+                f"column '{name}' holds images in a list or an object, and a row can have only one; give each its own"
+                f" row, as bytes or a path, or {TEXT_ALONE}"
+            )
+
+
+def _filled(rows: Rows, name: str, values: list[Any], source: Source) -> Iterator[Rows]:
+    root = storage.place(source.settings.image_root) if source.settings.image_root else source.path.parent
+    rows.put(name, [None] * len(values))
+    held, size, others = [], 0, rows.size // max(1, len(values))
+    for row, value in enumerate(values):
+        cell = shapes.as_image(value)
+        try:
+            if is_file(value) and (cell := _cell(cell, root))["bytes"] is None:
+                rows.unfit[row] = "oversized"
+        except OSError:
+            rows.faults.setdefault(row, MISSING)
+        except ValueError:
+            rows.faults.setdefault(row, "its image is neither a path nor valid Base64")
+        content = cell["bytes"] if cell and isinstance(cell["bytes"], bytes) else None
+        held.append(cell and cell | {"bytes": content})
+        size += others + len(content or b"")
+        if size >= CHUNK_BYTES or len(held) == IMAGES_PER_CHUNK or row == len(values) - 1:
+            yield _with_cells(rows.take(range(row + 1 - len(held), row + 1)), name, held)
+            held, size = [], 0
+    if not values:
+        yield _with_cells(rows, name, [])
+
+
+def _with_cells(rows: Rows, name: str, cells: list[Any]) -> Rows:
+    rows.cells.columns[name], rows.shapes[name] = pa.array(cells, shapes.IMAGE), shapes.IMAGE
+    return rows
+
+
+def _cell(cell: dict[str, Any], root: Path) -> dict[str, Any]:
+    """With no bytes if they are too many. What was encoded is no path, and would keep the image past its blurring."""
+    content, path = cell["bytes"], cell["path"]
+    if not content and (start := _encoded(path)) is not None:
+        content, path = path[start:], None
+    if not content:
+        content = _read(root, path.strip())
+    elif not isinstance(content, bytes):
+        content = base64.b64decode(str(content))
+    return {"bytes": content if content is not None and len(content) <= MAX_IMAGE_BYTES else None, "path": path}
+
+
+def _read(root: Path, name: str) -> bytes | None:
+    name = unquote(_FILE.sub("", name)) if _FILE.match(name) else name
+    paths = (Path(each) if each.startswith("/") else root / each for each in (name, name.replace("\\", "/")))
+    if not (path := next((path for path in paths if path.is_file()), None)):
+        raise FileNotFoundError
+    return path.read_bytes() if storage.version(path)[0] <= MAX_IMAGE_BYTES else None
+
+
+def _encoded(text: str) -> int | None:
+    """Where the Base64 of an image starts: in a `data:` URI, or bare, as JSON has bytes."""
+    if match := _DATA.match(text):
+        return match.end()
+    with suppress(ValueError):
+        if len(text) > 32 and images.extension(base64.b64decode(text[:32], validate=True)):
+            return 0
+    return None

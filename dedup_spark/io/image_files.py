@@ -1,0 +1,39 @@
+"""Reads image files, each with its sidecars and with what its folder's metadata file says of it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from dedup_spark.corpus.documents import MAX_TEXT_BYTES
+from dedup_spark.corpus.images import MAX_IMAGE_BYTES
+from dedup_spark.corpus.rows import Record, Unfit
+from dedup_spark.io import samples
+from dedup_spark.io.source import Source
+
+FILE_NAME = "file_name"
+
+
+def records(source: Source, _start: int = 0, _end: int | None = None, *, load: bool = True) -> Iterator[Record]:
+    """A row for each time that the image is listed, or one. A metadata file gives its rows that have no image."""
+    if source.listed and isinstance(source.listed[0][1], str):
+        yield from source.listed
+        return
+    if source.size > MAX_IMAGE_BYTES or any(file.size > MAX_TEXT_BYTES for file in source.sidecars):
+        yield from ((row, Unfit("oversized", {"id": source.name}), 0) for row in range(len(source.listed) or 1))
+        return
+    parts = {file.name.rpartition(".")[2].lower(): file.path.read_bytes() for file in source.sidecars}
+    own = samples.row(source.path.read_bytes() if load else b"", parts, source.settings.encoding)
+    listed: list[Any] = [fields for _, fields, _ in source.listed] or [{}]
+    for position, fields in enumerate(listed):
+        if isinstance(own, str):
+            yield position, own, 0
+        else:
+            row = dict(source.constants) | samples.joined(own, fields)
+            yield position, samples.identified(row, source.name, FILE_NAME), source.size + sum(map(len, parts.values()))
+
+
+def described(source: Source) -> Iterator[Record]:
+    """The rows with empty images, which is enough to tell their columns."""
+    for file in source.members or [source]:
+        with suppress(OSError):  # it is named when it is read
+            yield from ((0, record, 0) for _, record, _ in records(file, load=False))
