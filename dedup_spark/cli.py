@@ -70,7 +70,9 @@ def _parser() -> argparse.ArgumentParser:
     export = commands.add_parser("export", help="write the kept rows to one file")
     export.set_defaults(command=_export)
     export.add_argument("output", metavar="OUTPUT", help="the folder of a finished run")
-    export.add_argument("file", metavar="FILE", help="a .parquet, .jsonl, .jsonl.gz or .jsonl.zst file")
+    export.add_argument(
+        "file", metavar="FILE", help="a .parquet, .jsonl, .jsonl.gz, .jsonl.zst or WebDataset .tar file"
+    )
     export.add_argument("--min-sources", type=int, default=1, metavar="N", help="only rows that N sources have")
     export.add_argument("--weight", action="store_true", help="add `_weight`, a sampling weight from `_source_count`")
     export.add_argument("--plain", action="store_true", help="leave out the columns that the run added")

@@ -7,9 +7,10 @@ import math
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from decimal import Decimal
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import IO, Annotated, Any
@@ -22,7 +23,9 @@ from pydantic import ByteSize, Field, TypeAdapter
 
 from dedup_spark import storage
 from dedup_spark.corpus.chunks import ADDED_COLUMNS
+from dedup_spark.corpus.rows import CHUNK_BYTES
 from dedup_spark.errors import DedupSparkError, UsageError
+from dedup_spark.io import export_tar
 from dedup_spark.io.consensus import Consensus
 from dedup_spark.io.history import History
 from dedup_spark.io.tables import KEPT, Folder
@@ -31,6 +34,9 @@ _SOURCES, _WEIGHT = "_source_count", "_weight"
 _NOTED = {"policy": "_license", "quality": "_language"}
 _PIECES_PER_SHARD = 50
 _CODECS = {".jsonl": None, ".jsonl.gz": "gzip", ".jsonl.zst": "zstd"}
+_FEW_ROWS = {"datafusion.execution.batch_size": "32", "datafusion.execution.target_partitions": "1"}
+"""For images, of which the usual 8,192 rows on every core would fill the memory."""
+_Writer = Callable[[IO[bytes]], Any]
 
 
 def export(
@@ -42,7 +48,7 @@ def export(
     plain: bool = False,
     shard_size: int | str | None = None,
 ) -> int:
-    """Write the kept rows to a `.parquet`, `.jsonl`, `.jsonl.gz` or `.jsonl.zst` file, and return their number.
+    """Write the kept rows to a `.parquet`, `.jsonl`, `.jsonl.gz`, `.jsonl.zst` or `.tar` file; return their number.
 
     `min_sources` leaves out rows with a lower `_source_count`. `weight` adds that count as `_weight`, with a mean of 1.
     `plain` leaves out the columns that the run added. With a `shard_size`, such as "500MB", `a.jsonl` stands for
@@ -50,9 +56,9 @@ def export(
     """
     tables, target = Folder.named(output), storage.place(file)
     table = tables.folder / KEPT
-    ending = next((ending for ending in (".parquet", *_CODECS) if target.name.lower().endswith(ending)), None)
+    ending = next((ending for ending in (".parquet", ".tar", *_CODECS) if target.name.lower().endswith(ending)), None)
     if ending is None:
-        raise UsageError(f"cannot tell how to write {target}; end its name in .parquet, {', '.join(_CODECS)}")
+        raise UsageError(f"cannot tell how to write {target}; end its name in .parquet, .tar, {', '.join(_CODECS)}")
     if target.resolve().is_relative_to(table):
         raise UsageError(f"{target} lies inside the table; name a file outside it")
     stem, limit = target.name[: -len(ending)], _bytes(shard_size) if shard_size is not None else math.inf
@@ -68,8 +74,11 @@ def export(
     consensus = Consensus(tables, history) if any(run.action == "append" for run in history.runs) else None
     stored = schema = pa.schema(delta.schema().to_arrow())
 
+    pictures, texts = export_tar.chosen_columns(history, stored)
+
     def scan(**options: Any) -> Iterator[pa.RecordBatch]:
-        for batch in pa.RecordBatchReader.from_stream(delta.scan(**options)):
+        reader = delta.scan(**options, session_config=_FEW_ROWS if pictures else None)
+        for batch in pa.RecordBatchReader.from_stream(reader):
             batch = batch.cast(pa.schema(map(stored.field, batch.column_names)))
             batch = consensus.counted(batch) if consensus else batch
             yield batch.filter(pc.greater_equal(batch[_SOURCES], min_sources)) if min_sources > 1 else batch
@@ -88,6 +97,9 @@ def export(
     if plain:
         added = [*ADDED_COLUMNS.names, *(name for stage, name in _NOTED.items() if stage in history.stages)]
         schema = pa.schema(field for field in schema if field.name not in added)
+    writer: _Writer = partial(_Parquet, schema=schema) if ending == ".parquet" else partial(_JsonLines, ending=ending)
+    if ending == ".tar":
+        writer = partial(export_tar.Tar, columns=(pictures, texts), keys=count(), encode=_json)
     target.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as cleanup:
         folder = target.parent
@@ -95,7 +107,7 @@ def export(
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix=f".{stem}.", dir=folder)))
         shards = (f"{stem}-{number:05}{target.name[len(stem) :]}" for number in count())
         paths = (folder / name for name in (shards if shard_size else [target.name]))
-        rows, files = _write((batch.select(schema.names) for batch in batches), schema, paths, ending, limit)
+        rows, files = _write((batch.select(schema.names) for batch in batches), paths, writer, limit)
         for path in set(earlier) - {target.with_name(file.name) for file in files}:
             path.unlink()
         for draft in files if folder != target.parent else ():
@@ -111,13 +123,15 @@ def _bytes(size: int | str) -> int:
 
 
 def _write(
-    batches: Iterator[pa.RecordBatch], schema: pa.Schema, paths: Iterator[Path], ending: str, limit: float
+    batches: Iterator[pa.RecordBatch], paths: Iterator[Path], opened: _Writer, limit: float
 ) -> tuple[int, list[Path]]:
     """The number of rows, and the files, of which there is at least one."""
 
+    piece = min(limit / _PIECES_PER_SHARD, CHUNK_BYTES)
+
     def pieces() -> Iterator[pa.RecordBatch]:
         for batch in filter(len, batches):
-            step = int(max(1, min(len(batch), len(batch) * limit / _PIECES_PER_SHARD / max(1, batch.nbytes))))
+            step = int(max(1, min(len(batch), len(batch) * piece / max(1, batch.nbytes))))
             yield from (batch.slice(at, step) for at in range(0, len(batch), step))
 
     coming, rows, drafts = pieces(), 0, list[Path]()
@@ -125,10 +139,7 @@ def _write(
     while batch is not None or not drafts:
         drafts.append(next(paths))
         size = 0
-        with (
-            storage.written(drafts[-1]) as file,
-            closing(_Parquet(file, schema) if ending == ".parquet" else _JsonLines(file, ending)) as writer,
-        ):
+        with storage.written(drafts[-1]) as file, closing(opened(file)) as writer:
             while batch is not None and size < limit:
                 size, rows, batch = size + writer.write(batch), rows + len(batch), next(coming, None)
     return rows, drafts
@@ -147,12 +158,11 @@ class _Parquet:
 class _JsonLines:
     def __init__(self, file: IO[bytes], ending: str) -> None:
         self._stream = pa.output_stream(file, _CODECS[ending], buffer_size=1 << 20)
-        self._encode = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
         self.close = self._stream.close
 
     def write(self, batch: pa.RecordBatch) -> int:
         rows = batch.to_pylist(maps_as_pydicts="lossy")
-        return sum(self._stream.write(self._encode(row).encode() + b"\n") for row in rows)
+        return sum(self._stream.write(_json(row).encode() + b"\n") for row in rows)
 
 
 def _plain(value: Any) -> Any:
@@ -161,3 +171,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, datetime.date):
         return value.isoformat()
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+
+_json = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
