@@ -40,7 +40,7 @@ def measure(name: str, command: Sequence[str | Path], prepare: Callable[[Path], 
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.25)
         cost = Cost(time.perf_counter() - start, peak / 2**30)
-        if not Path(folder, "output").exists():
+        if process.returncode and not Path(folder, "output").exists():  # text-dedup fails once it has written
             log.seek(0)
             raise subprocess.SubprocessError(f"{name} failed:\n{log.read().decode()[-3000:]}")
     print(f"{name:<44}{cost.seconds:7.1f} s{cost.gibibytes:6.1f} GiB", flush=True)

@@ -147,7 +147,10 @@ class Job:
             self.log.stages[name] |= self.facts[name]
 
     def prepare_images(self, work: Work) -> None:
-        for stage in self.stages if work.corpus.has_images else ():
+        if not work.corpus.has_images:
+            return
+        self.log.facts["images"] = work.corpus.images
+        for stage in self.stages:
             facts = stage.prepare_images(work.corpus.folder)
             self.log.notes += filter(None, [facts.pop("note", None)])
             self.log.stages.get(stage.name, {}).update(facts)

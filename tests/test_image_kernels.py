@@ -55,11 +55,13 @@ def test_a_copy_has_close_hashes_and_the_same_pixels_and_is_not_the_better(edit)
         assert likeness.look(original)["merit"] > likeness.look(copy)["merit"], name
 
 
-def test_the_hashes_are_those_of_imagehash_but_for_rounding():
+def test_phash_is_that_of_imagehash_and_dhash_compares_the_means_of_cells():
     for name in NAMES:
-        theirs = np.r_[imagehash.phash(photo(name)).hash.ravel(), imagehash.dhash(photo(name)).hash.ravel()]
-        apart = bits(saved(photo(name), "PNG")) != theirs
-        assert apart[:64].sum() <= 4 and apart[64:].sum() <= 12, name
+        ours, grey = bits(saved(photo(name), "PNG")), photo(name).convert("L")
+        means = np.asarray(grey.resize((9, 8), Image.Resampling.BOX), int)
+        clear = np.abs(np.diff(means)).ravel() > 3
+        assert (ours[:64] != imagehash.phash(grey).hash.ravel()).sum() <= 4, name
+        assert (ours[64:] == (np.diff(means) > 0).ravel())[clear].all(), name
 
 
 def test_sixteen_bits_and_transparency_are_shown_as_a_viewer_shows_them():

@@ -95,7 +95,9 @@ def _sampled(pair: dict[str, Any], quoted: dict[int, Row], scrub: Callable[[str]
 
 def _removal(loss: Row, a: Row, b: Row, scrub: Callable[[str], str]) -> dict[str, Any]:
     """Not every stage's score is a Jaccard similarity. Of very long texts, only the score is known."""
-    jaccard, containment = (loss.score if loss.stage == stage else None for stage in ("near", "containment"))
+    jaccard, containment = (
+        loss.score if loss.stage == stage and not a.image else None for stage in ("near", "containment")
+    )
     if a.shingles and b.shingles:
         one, other = (np.frombuffer(row.shingles, np.uint64) for row in (a, b))
         common = len(np.intersect1d(one, other, assume_unique=True))

@@ -36,7 +36,7 @@ _SIZES = pa.schema({"key": pa.int64(), "size": pa.int64()})
 _QUOTED = pa.schema(
     dict.fromkeys(("key", "duplicate_of", "kept_as"), pa.int64())
     | dict.fromkeys(("doc_id", "id", "text", "stage"), pa.string())
-    | {"hidden": pa.list_(pa.string()), "shingles": pa.binary()}
+    | {"hidden": pa.list_(pa.string()), "shingles": pa.binary(), "image": pa.bool_()}
 )
 """`hidden` is what the editors took out, and like the `shingles` is not for the output."""
 
@@ -76,6 +76,7 @@ def quote(outcome: Outcome, wanted: Sequence[Wanted]) -> dict[int, Row]:
             loss = losses.get(key, {})
             found[row] = loss | {"key": key, "doc_id": doc_id.as_py(), "stage": loss.get("lost")}
             found[row]["id"] = None if chunk.origin.standing == Standing.ELSEWHERE else name
+            found[row]["image"] = chunk.has("image") and bool(chunk.note("image")[row])
         # A loss to anything but a matcher is a filter's verdict on the edited text.
         refused = [key for key, loss in losses.items() if loss["lost"] not in matchers]
         visible = np.intersect1d(rows[np.isin(own, shown) & ~np.isin(own, refused)], surviving_rows(chunk, asked))
@@ -141,4 +142,4 @@ def _edited(
                     hidden[index] += [own[span["part"]][span["start"] : span["end"]].strip() for span in spans]
                 table = parts.edited(edits)
         texts = whole_texts(Placement.of(corpus, chunk.entry.layout).rows(table))[0]
-    return [text if len(text) <= _CHARS else text[:_CHARS] + GAP for text in texts.to_pylist()], hidden
+    return [text if len(text) <= _CHARS else text[:_CHARS] + GAP for text in texts.fill_null("").to_pylist()], hidden

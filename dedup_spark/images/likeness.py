@@ -62,9 +62,10 @@ def _is_grey(found: np.ndarray) -> bool:
 def closest_first(looks: np.ndarray, best: int, others: np.ndarray, least: float) -> np.ndarray:
     """Those of the others that a quick test leaves a chance of that similarity."""
     own, theirs = (looks["middle"][each].astype(np.float32) for each in (best, others))
-    apart = ((theirs - own) ** 2).mean((1, 2))
-    close = np.flatnonzero(apart <= 2 * (1 - least) * (own.var() + theirs.var((1, 2))) + 4)
-    return others[close[np.argsort(apart[close], kind="stable")]]
+    apart = (theirs - own) ** 2
+    close = np.flatnonzero(apart.mean((1, 2)) <= 2 * (1 - least) * (own.var() + theirs.var((1, 2))) + 4)
+    # By the worst spot: a copy differs a little everywhere, and a page of the same template much in one place.
+    return others[close[np.argsort(apart[close].max((1, 2)), kind="stable")]]
 
 
 def similarity(one: np.ndarray, other: np.ndarray) -> float:

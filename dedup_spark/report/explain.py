@@ -20,6 +20,7 @@ _GROUNDS = {
     "winner.always": "it meets winner.always",
     "winner.column": "it ranks higher by winner.column",
     "source_weight": "its source or domain weighs more in winner.source_weights",
+    "sharpness": "its image has more detail: it is larger, sharper or less compressed",
     "length": "it has more text that is free of markup, garbling and advertising",
     "freshness": "it is as long, and has the later date",
     "containing": "it is the longer text, and contains the other",
@@ -41,6 +42,12 @@ _RULES = {
     "toxicity": "the model's score reached this limit, with toxicity.action '{action}'",
     "forget": "it was erased on request, or is a copy of a document that was",
 }
+_IMAGE_RULES = {
+    "exact": "; so do the files of their images, if any",
+    "near": "; with an image, the score is the concordance of the pixels, of at least {image_similarity}",
+    "semantic": "; with an image, equal texts, close embeddings, and pixels that agree once they are aligned",
+    "toxicity": "; `nsfw` is the verdict on an image",
+}
 
 
 def explain(output: str | os.PathLike[str], name: str) -> str:
@@ -54,7 +61,7 @@ def explain(output: str | os.PathLike[str], name: str) -> str:
     known = {row["doc_id"]: row for row in (*corpus.kept(linked), *corpus.removed(linked, "doc_id"))}
     copies = corpus.removed([row["doc_id"] for row in kept], "kept_as")
     stories = [_kept(row, [copy for copy in copies if copy["kept_as"] == row["doc_id"]]) for row in kept]
-    stories += [_removed(row, corpus.settings[row["run_id"]], known) for row in removed]
+    stories += [_removed(row, corpus.reports[row["run_id"]], known) for row in removed]
     told = ["\n".join(f"{key:<11}{value}" for key, value in story) for story in stories]
     return "\n\n".join(told + [f"{count - len(told):,} more documents have this id."] * (count > len(told)))
 
@@ -62,9 +69,10 @@ def explain(output: str | os.PathLike[str], name: str) -> str:
 class _Corpus:
     def __init__(self, output: str | os.PathLike[str]) -> None:
         tables = Folder.named(output)
-        self.settings = {run.run_id: run.report["settings"] for run in History.finished(tables).runs}
+        self.reports = {run.run_id: run.report for run in History.finished(tables).runs}
+        settings = (report["settings"] for report in self.reports.values())
         self._tables = {name: storage.delta_table(tables.folder / name) for name in (KEPT, REMOVED)}
-        readings = (own for each in self.settings.values() for own in (each["input"], *each["sources"].values()))
+        readings = (own for each in settings for own in (each["input"], *each["sources"].values()))
         named = {"id", *(own["id_column"].lower() for own in readings if own["id_column"])}
         fields = pa.schema(self._tables[KEPT].schema().to_arrow())
         ids = (field.name for field in fields if field.name.lower() in named and not pa.types.is_nested(field.type))
@@ -79,7 +87,7 @@ class _Corpus:
         ]
 
     def removed(self, names: Collection[str], *keys: str) -> list[Row]:
-        return [row for row in self._find(REMOVED, None, names, keys) if row["run_id"] in self.settings]
+        return [row for row in self._find(REMOVED, None, names, keys) if row["run_id"] in self.reports]
 
     def _find(
         self, table: str, columns: list[str] | None, names: Collection[str], keys: Sequence[str]
@@ -103,18 +111,18 @@ def _kept(row: Row, copies: Sequence[Row]) -> Iterator[tuple[str, str]]:
         yield "", f"and {len(copies) - _SHOWN:,} more"
 
 
-def _removed(row: Row, settings: Row, known: dict[str, Row]) -> Iterator[tuple[str, str]]:
+def _removed(row: Row, report: Row, known: dict[str, Row]) -> Iterator[tuple[str, str]]:
     def other(link: str) -> str:
         return _named(known.get(row[link], {"doc_id": row[link], "id": None}))
 
-    stage, own = row["stage"], dict(settings.get(row["stage"], {}))
+    stage, own = row["stage"], dict(report["settings"].get(row["stage"], {}))
     if own.get("threshold", 0) is None:
         own["threshold"] = "0.8, or 0.75 for Chinese"
     yield "document", _named(row)
     yield "origin", _shown(row["origin"])
     yield "removed", f"by the stage {stage}, in run {row['run_id']}"
     yield "reason", _shown(row["reason"])
-    yield "rule", _RULES[stage].format(**own)
+    yield "rule", (_RULES[stage] + _IMAGE_RULES.get(stage, "") * ("images" in report)).format(**own)
     if row["score"] is not None:
         yield "score", f"{row['score']:.4g}"
     if row["duplicate_of"] not in (None, row["kept_as"]):
