@@ -35,7 +35,10 @@ def look(content: bytes) -> np.ndarray:
     found["size"], found["luma"] = frame.size, grey.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
     found["middle"] = cv2.resize(found["luma"], (_MIDDLE, _MIDDLE), interpolation=cv2.INTER_AREA)
     opacity = decoding.upright(image).convert("RGBA").getchannel("A") if image.has_transparency_data else None
-    small = [each.resize((_COARSE, _COARSE), Image.Resampling.BILINEAR) for each in filter(None, (frame, opacity))]
+    small = [
+        each.resize((_COARSE, _COARSE), Image.Resampling.BILINEAR, reducing_gap=8)
+        for each in filter(None, (frame, opacity))
+    ]
     found["coarse"] = [*small[0].convert("YCbCr").split(), small[1] if opacity else np.full((_COARSE, _COARSE), 255)]
     found["merit"] = _detail(np.asarray(grey)) - math.log(_coarseness(image, content) + 4) / 2 + (not _is_grey(found))
     return found
