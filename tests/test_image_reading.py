@@ -99,7 +99,7 @@ def test_sidecars_give_the_text_and_fields_and_img2datasets_summaries_give_no_ro
 @pytest.mark.parametrize(
     "metadata",
     [
-        {"t/metadata.csv": "file_name;text\r\n./a.jpg;one\r\na.jpg;two\r\ngone.jpg;three\r\n"},
+        {"t/metadata.csv": "File Name;text\r\n./a.jpg;one\r\na.jpg;two\r\ngone.jpg;three\r\n"},
         {
             "t/metadata.jsonl": '{"file_name": "./a.jpg", "text": "one"}\n{"file_name": "a.jpg", "text": "two"}\n'
             '{"file_name": "gone.jpg", "text": "three"}'

@@ -26,6 +26,11 @@ def suggests_images(name: str) -> bool:
     return bool(_IMAGE.fullmatch(name))
 
 
+def is_file_name(name: str) -> bool:
+    """Hugging Face's `file_name`, as a spreadsheet may spell it."""
+    return bool(re.fullmatch(r"(?i)file[_ -]?name", name))
+
+
 def holds_files(shape: pa.DataType) -> bool:
     """Bytes or Hugging Face's struct, of which JSON may show one field alone."""
     names = {field.name for field in shape} if pa.types.is_struct(shape) else None

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from dedup_spark.config import Reading
-from dedup_spark.corpus import layout
+from dedup_spark.corpus import column_names, layout
 from dedup_spark.corpus.rows import Record
 from dedup_spark.errors import UsageError
 from dedup_spark.io.source import BUFFER, Source, opened
@@ -148,7 +148,7 @@ def _split(number: int, line: str, separator: str, given: bool) -> _Header:
 
 def _has_text(header: _Header, settings: Reading) -> bool:
     columns = dict.fromkeys(map(str.strip, header.cells), pa.string())
-    if "file_name" in columns or layout.image_column(columns, settings):
+    if any(map(column_names.is_file_name, columns)) or layout.image_column(columns, settings):
         return True
     with suppress(UsageError):
         return bool(layout.choose(columns, settings))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from dedup_spark.corpus import images
+from dedup_spark.corpus.column_names import is_file_name
 from dedup_spark.corpus.rows import Record
 from dedup_spark.errors import UsageError
 from dedup_spark.io import folders, formats
@@ -89,7 +90,7 @@ def _sidecars(pictures: Sequence[Source], others: Sequence[Source]) -> dict[str,
 def _is_metadata(file: Source) -> bool:
     if kind := _METADATA.get(posixpath.basename(file.name).lower()):
         with suppress(UsageError):  # it is named when it is read as a table
-            return FILE_NAME in map(str.lower, formats.sample(file._replace(format=kind))[0])
+            return any(map(is_file_name, formats.sample(file._replace(format=kind))[0]))
     return False
 
 
@@ -101,7 +102,7 @@ def _listed(lists: Sequence[Source], pictures: Sequence[Source]) -> tuple[dict[s
         with blamed(file):
             for position, record, _ in formats.RECORDS[kind := _METADATA[own.lower()]](file._replace(format=kind)):
                 if isinstance(record, dict):
-                    given = str(next((value for key, value in record.items() if key.lower() == FILE_NAME), ""))
+                    given = str(next((value for key, value in record.items() if is_file_name(key)), ""))
                     name = posixpath.normpath(posixpath.join(folder, given.strip().replace("\\", "/")))
                     if name in names:
                         listed[name].append((position, record, 0))
