@@ -60,6 +60,10 @@ class Layout(NamedTuple):
     def __str__(self) -> str:
         return ", ".join(f"'{'.'.join(path)}'" for path in self.paths)
 
+    def has_images(self, columns: Columns) -> bool:
+        """Whether its image column holds more than addresses."""
+        return self.image is not None and column_names.holds_files(columns.get(self.image, pa.null()))
+
     def role(self, path: Path) -> str | None:
         """The role of the strings at a path, if they are text."""
         for root, role in zip(self.paths, self.roles, strict=True):

@@ -51,7 +51,7 @@ class Receipt:
     def add(self, rows: Rows, chunk: Stored | None) -> None:
         self.shapes, self.positions = shapes.merge_fields(self.shapes, rows.shapes), rows.positions_read
         self.chunks += filter(None, [chunk])
-        if (image := rows.layout.image) in rows.shapes and column_names.holds_files(rows.shapes[image]):
+        if (image := rows.layout.image) and rows.layout.has_images(rows.shapes):
             self.images.add(image)
         if rows.faults and not self.first_fault:
             first = min(rows.faults)

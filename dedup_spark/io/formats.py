@@ -7,17 +7,16 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from dedup_spark import images
-from dedup_spark.config import Reading
-from dedup_spark.corpus import column_names, layout, shapes
+from dedup_spark.corpus import layout, shapes
 from dedup_spark.corpus.images import IMAGES_PER_CHUNK
 from dedup_spark.corpus.layout import PLAIN, Columns, Layout
 from dedup_spark.corpus.rows import CHUNK_BYTES, CHUNK_ROWS, Record, Rows, from_batches, from_records
 from dedup_spark.errors import UsageError
 from dedup_spark.io import columnar, delimited, image_cells, image_files, jsonl, pages, shards
+from dedup_spark.io.completing import completed
 from dedup_spark.io.source import Source, blamed
 
 BY_SUFFIX = {
@@ -98,13 +97,9 @@ def layout_of(source: Source, columns: Columns) -> Layout:
     except UsageError as error:
         hint = "; if it has no header, name its columns in input.header" * (source.format in ("csv", "tsv"))
         raise UsageError(f"{source.origin.label}: {error}{hint}") from None
-    if has_images(chosen, columns):
+    if chosen.has_images(columns):
         images.require()
     return chosen
-
-
-def has_images(chosen: Layout, columns: Columns) -> bool:
-    return chosen.image is not None and column_names.holds_files(columns[chosen.image])
 
 
 def read(source: Source, start: int = 0, end: int | None = None) -> Iterator[Rows]:
@@ -118,7 +113,7 @@ def count(source: Source) -> int:
 
 def of_table(batches: Iterable[pa.RecordBatch], schema: pa.Schema, columns: Columns, source: Source) -> Iterator[Rows]:
     """The rows that Spark has read."""
-    return _loaded(_completed(from_batches(batches, schema, layout_of(source, columns)), columns, source), source)
+    return _loaded(completed(from_batches(batches, schema, layout_of(source, columns)), columns, source), source)
 
 
 def _loaded(batches: Iterable[Rows], source: Source) -> Iterator[Rows]:
@@ -131,10 +126,10 @@ def _parsed(source: Source, start: int = 0, end: int | None = None) -> Iterator[
     with blamed(source):
         if source.format in _TABLES:
             with _TABLES[source.format](source, start, end) as reader:
-                yield from _completed(_share(from_batches(reader, reader.schema, chosen), source), columns, source)
+                yield from completed(_share(from_batches(reader, reader.schema, chosen), source), columns, source)
         else:
             parsed = (RECORDS | _PAGES)[source.format](source, start, end)
-            yield from _completed(_share(from_records(parsed, chosen), source), columns, source)
+            yield from completed(_share(from_records(parsed, chosen), source), columns, source)
 
 
 def _share(batches: Iterator[Rows], source: Source) -> Iterator[Rows]:
@@ -149,68 +144,6 @@ def _share(batches: Iterator[Rows], source: Source) -> Iterator[Rows]:
         start, end = (max(0, total * edge // parts - before) for edge in (part, part + 1))
         yield replace(rows.take(range(rows.cells.count)[start:end]), positions_read=0)
         before += rows.cells.count
-
-
-def _completed(batches: Iterable[Rows], columns: Columns, source: Source) -> Iterator[Rows]:
-    """Rows with the columns that their folders and their HTML stand for."""
-    for rows in batches:
-        image_cells.refuse_lists(rows, source.settings)
-        for name, value in source.constants:
-            if name not in rows.shapes:
-                rows.put(name, [value] * rows.cells.count)
-        if rows.layout.html:
-            yield pages.extract(rows, set(columns), source.memory)
-        elif source.settings.text_column:
-            yield rows
-        else:
-            plain, *further = _by_further_text(rows, columns, source.settings)
-            own = "_doc_id" in columns and layout.readings(columns) and not has_images(rows.layout, columns)
-            yield from (
-                _by_layout(plain, source.settings) if own else [plain] if plain.cells.count or not further else ()
-            )
-            yield from further
-
-
-def _by_further_text(rows: Rows, columns: Columns, settings: Reading) -> list[Rows]:
-    """The rows that keep the file's layout, and then those with an image and text that its first rows lacked.
-
-    Or two questions on one image would pass for copies.
-    """
-    if not (image := rows.layout.image or layout.image_column(rows.shapes, settings)):
-        return [rows]
-    known = [name for name, *_ in rows.layout.paths if name in columns]
-    further = [name for name in column_names.text_columns(rows.shapes) if name not in (image, *known)]
-    if (expected := has_images(rows.layout, columns)) and not further:
-        return [rows]
-    groups: dict[tuple[str, ...] | None, list[int]] = {None: []}
-    for row, (cell, *values) in enumerate(zip(*map(rows.cells.values, [image, *further]), strict=True)):
-        names = tuple(name for name, value in zip(further, values, strict=True) if value is not None)
-        groups.setdefault(names if (names if expected else image_cells.is_file(cell)) else None, []).append(row)
-    if len(groups) == 1:
-        return [rows]
-    layouts = (
-        rows.layout
-        if names is None
-        else layout.beside(image, [*known, *names], {**columns, **rows.shapes}, settings.chat)
-        for names in groups
-    )
-    return [replace(rows.take(some), layout=own) for own, some in zip(layouts, groups.values(), strict=True)]
-
-
-def _by_layout(rows: Rows, settings: Reading) -> Iterator[Rows]:
-    """The product's own output may join inputs that had their text in different columns, and has no empty row."""
-    for other in layout.readings(rows.shapes, settings.chat):
-        rows.layout = other
-        column = other.column
-        texts = rows.cells.values(column) if column else rows.parts()
-        filled = np.array(list(map(bool, texts)), bool)
-        if filled.all():
-            yield rows
-            return
-        yield rows.take(filled.nonzero()[0].tolist())
-        rows = rows.take((~filled).nonzero()[0].tolist())
-    rows.faults = dict.fromkeys(range(rows.cells.count), "its text is in another column; name all in input.text_column")
-    yield rows
 
 
 def read_bundle(bundle: Source, refusals: list[str]) -> Iterator[Rows]:
@@ -228,7 +161,7 @@ def read_bundle(bundle: Source, refusals: list[str]) -> Iterator[Rows]:
             continue
         for rows in _loaded(batches, source):
             rows.files = [source.origin.label] * rows.cells.count
-            if rows.layout.image and column_names.holds_files(rows.shapes.get(rows.layout.image, pa.null())):
+            if rows.layout.has_images(rows.shapes):
                 pictures += rows.cells.count
                 if pictures > IMAGES_PER_CHUNK:
                     yield from map(Rows.joined, held.values())
@@ -257,7 +190,7 @@ def _read_images(bundle: Source, columns: Columns, refusals: list[str]) -> Itera
             except UsageError as error:
                 refusals.append(str(error))
 
-    for rows in _loaded(_completed(from_records(parsed(), layout_of(bundle, columns)), columns, bundle), bundle):
+    for rows in _loaded(completed(from_records(parsed(), layout_of(bundle, columns)), columns, bundle), bundle):
         rows.files = [places[at][0] for at in rows.positions]
         rows.positions = [places[at][1] for at in rows.positions]
         yield rows

@@ -33,7 +33,7 @@ def of(source: Source, step: int, spare: int) -> list[Split]:
                 starts = shards.starts(source, step) if source.size > step and not source.codec else starts
             elif count < spare and _LEAST_SHARED_BYTES < source.size <= CHUNK_BYTES:
                 columns, _ = formats.sample(source)
-                if formats.has_images(formats.layout_of(source, columns), columns):
+                if formats.layout_of(source, columns).has_images(columns):
                     return [Split(source._replace(share=(part, spare)), 0, None, step) for part in range(spare)]
     spans = zip(starts, [*starts[1:], None], strict=True)
     return [Split(source, start, end, source.size // len(starts) + (1 << 16)) for start, end in spans]
