@@ -28,7 +28,7 @@ DELTA = {
 _TUNING = {
     "spark.sql.execution.arrow.maxBytesPerBatch": "8m",
     "spark.databricks.delta.snapshotPartitions": "1",
-    "spark.sql.parquet.columnarReaderBatchSize": "256",
+    "spark.sql.parquet.columnarReaderBatchSize": "32",
     "spark.python.daemon.module": "dedup_spark.daemon",
 }
 # conf/spark-defaults.conf has the same, with the reasons.

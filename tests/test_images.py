@@ -5,12 +5,15 @@ import json
 
 import numpy as np
 import pdqhash
+import pyarrow as pa
 import pytest
 from corpora import changed, everything_in, page, read_delta, words
 from photos import NAMES, page_of, photo, pixels, saved, scaled
 from PIL import Image, ImageFilter
 
-from dedup_spark import Config, explain, forget, run
+from dedup_spark import Config, UsageError, explain, forget, run
+from dedup_spark.corpus.layout import ANSWER, PROMPT, Layout
+from dedup_spark.corpus.placements import Placement, placed
 
 DEDUP = ["exact", "near"]
 
@@ -89,6 +92,18 @@ def test_an_address_is_not_fetched_and_stands_for_the_image_of_a_caption(dedup):
     assert len(outcome.kept) == 3 and "a" in outcome.kept
     assert all(row["_flags"] == ["image_not_fetched"] for row in outcome.kept.values())
     assert outcome.removed["d"]["reason"] == "image_not_fetched"
+
+
+def test_a_second_column_of_images_does_not_pass_unexamined_unasked(dedup):
+    with pytest.raises(UsageError, match="'edited_image' seems to hold further images"):
+        dedup([{"id": "a", "image": saved(photo("coins")), "edited_image": saved(photo("camera"))}])
+
+
+def test_a_stored_row_is_compared_by_all_the_text_that_it_came_with():
+    table = pa.record_batch({"image": [b"1", b"2"], "text": ["a", "a"], "question": [None, "b"]})
+    narrow, wide = Layout(image="image"), Layout((("question",), ("text",)), (PROMPT, ANSWER), image="image")
+    found = placed(table, [Placement(narrow), Placement(wide)])
+    assert [(rows.tolist(), documents.layout) for rows, documents in found] == [([0], narrow), ([1], wide)]
 
 
 def test_listed_images_and_their_edits_are_blocked_before_they_can_win_and_leave_no_trace(spark, tmp_path):

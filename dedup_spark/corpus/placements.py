@@ -59,6 +59,13 @@ class Placement(NamedTuple):
 
 def placed(table: pa.RecordBatch, placements: Sequence[Placement]) -> Iterator[tuple[np.ndarray, Rows]]:
     """Which rows have their text where. Those that have none go with the last placement."""
+    if len(placements) > 1 and any(placement.layout.image for placement in placements):
+        # Some rows have further text beside their images. Each takes the fewest columns that hold all its own.
+        ordered = sorted(placements, key=lambda each: (not each.layout.image, len(each.layout.paths)))
+        fullest = np.argmax([list(map(len, each.rows(table).parts())) for each in ordered], axis=0)
+        for number in np.unique(fullest):
+            yield (rows := np.flatnonzero(fullest == number)), ordered[number].rows(table.take(rows))
+        return
     left = np.arange(table.num_rows)
     for placement in placements[:-1]:
         filled = np.array(list(map(bool, placement.rows(table.take(left)).parts())), bool)

@@ -100,7 +100,7 @@ def settle(corpus: Corpus, sources: Sequence[Source], receipts: list[Receipt], s
         log.notes.append(f"{said}. The first is {first_fault}")
     _check(corpus, log.config)
     log.documents = corpus.documents
-    log.notes += [*_choices(corpus, images), *_unexamined(corpus, images), *corpus.notes()]
+    log.notes += [*_choices(corpus, images), *_unexamined(corpus, images, log.config), *corpus.notes()]
     return verdicts
 
 
@@ -170,7 +170,12 @@ def _choices(corpus: Corpus, images: set[str]) -> Iterator[str]:
             yield f"The images of {label} are in '{layout.image}', and no column is taken as their text."
 
 
-def _unexamined(corpus: Corpus, images: set[str]) -> Iterator[str]:
+def _unexamined(corpus: Corpus, images: set[str], config: Config) -> Iterator[str]:
     for name, shape in corpus.shapes.items():
         if name not in images and column_names.suggests_images(name) and column_names.holds_files(shape):
-            yield f"Column '{name}' seems to hold images, and is written unexamined; see input.image_column."
+            if all(reading.image_column is None for reading in config.readings):
+                raise UsageError(
+                    f"column '{name}' seems to hold further images, and a row can have only one; give each its own row,"
+                    " or name the one to examine in input.image_column, and the other is written as it is"
+                )
+            yield f"Column '{name}' seems to hold images, and is written unexamined."
