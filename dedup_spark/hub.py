@@ -15,6 +15,7 @@ DATA_SETS = "hf://datasets/"
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
 _VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
 _BESIDE_WEIGHTS = ("*.json", "*.jinja", "merges.txt", *_VOCABULARIES)
+_PROCESSOR = "preprocessor_config.json"
 
 
 def locate(setting: str, model: str, revision: str | None = None) -> tuple[Path, str | None]:
@@ -90,5 +91,5 @@ def labels(setting: str, folder: Path) -> list[str]:
 
 
 def _lacking(folder: Path) -> str | None:
-    needs = {"config.json": ("config.json",), "weights": _WEIGHTS, "tokenizer": _VOCABULARIES}
+    needs = {"config.json": ("config.json",), "weights": _WEIGHTS, "tokenizer": (*_VOCABULARIES, _PROCESSOR)}
     return next((need for need, names in needs.items() if not any(any(folder.glob(name)) for name in names)), None)
