@@ -1,12 +1,13 @@
 """The settings of the blocklist, toxicity and masking."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
 from dedup_spark.config.section import Limit, Location, Names, Section
 
 Strategy = Literal["replace", "redact", "hash"]
+Hidden = Literal["faces", "plates", "house_numbers", "text", "metadata"]
 
 
 class Blocklist(Section):
@@ -73,6 +74,12 @@ class Toxicity(Section):
     """A classifier from `train-toxicity`, for the script that it was trained on. The Chinese one is built in."""
     classifier_limit: Limit = 0.7
     """The probability at which a classifier calls a passage toxic."""
+    image_model: Literal[False] | Location | None = None
+    """The NSFW classifier, by its hub name or folder, or `false`. Unset: `Falconsai/nsfw_image_detection`."""
+    image_labels: Names = []
+    """The classifier's labels that count. Unset: those with names such as `nsfw`, `porn`, `hentai` or `explicit`."""
+    image_limit: Limit = 0.7
+    """The probability of those labels at which an image's row is removed, or under `flag` marked."""
     limits: Limits = Limits()
     review: Review = Review()
 
@@ -88,3 +95,5 @@ class Pii(Section):
     """The model that finds English names, on the Hugging Face hub or in a folder."""
     skip_columns: Names = []
     """Columns, or dotted paths into them, that are not masked."""
+    image_hides: list[Hidden] = list(get_args(Hidden))
+    """What is hidden in images: any of `faces`, `plates`, `house_numbers`, `text` and `metadata`."""

@@ -12,8 +12,8 @@ from dedup_spark.config import Config
 from dedup_spark.corpus.layout import ANSWER, PROMPT, SYSTEM
 from dedup_spark.errors import UsageError
 from dedup_spark.kernels.buffers import slices
-from dedup_spark.stages.editor import Edit, Editor, Finding, Part
-from dedup_spark.stages.toxicity import audit, classifier, model, review, screen, source, spans, stance
+from dedup_spark.stages.editor import Edit, Editor, Finding, Inspection, Part
+from dedup_spark.stages.toxicity import audit, classifier, model, nsfw, review, screen, source, spans, stance
 from dedup_spark.stages.toxicity.code import code_blocks
 from dedup_spark.stages.toxicity.judge import Judge
 from dedup_spark.stages.toxicity.language import Coverage
@@ -36,6 +36,7 @@ class Toxicity(Editor):
         self._stance_model: tuple[str, str | None] = config.toxicity.stance_model, None
         self._screen: Path | None = None
         self._shipments: list[shipping.Shipment] = []
+        self._image_model: tuple[str, str | None] | None = None
         self._review_key = ""  # read on the driver: workers that are already running lack a variable set later
 
     def prepare(self) -> dict[str, Any]:
@@ -77,6 +78,27 @@ class Toxicity(Editor):
             *(hub.ship(*each, folder) for each in models),
             *(shipping.send(name, Path(name), folder) for name in files),
         ]
+
+    def prepare_images(self, folder: Path) -> dict[str, Any]:
+        self._image_model, facts = nsfw.choose(self.config.toxicity)
+        if self._image_model and shipping.is_needed():
+            self._shipments.append(hub.ship(nsfw.SETTING, *self._image_model, folder))
+        return facts
+
+    def inspect(self, images: Sequence[bytes]) -> list[Inspection]:
+        settings = self.config.toxicity
+        if not self._image_model:
+            return [Inspection(flags=["nsfw_unscored"]) for _ in images]
+
+        def verdict(score: float) -> Inspection:
+            if score < settings.image_limit:
+                return Inspection()
+            if settings.action == "flag":
+                return Inspection(flags=["nsfw_flagged"])
+            return Inspection(reason="nsfw", score=round(score, 4))
+
+        scorer = nsfw.shared(*self._image_model, tuple(settings.image_labels))
+        return [verdict(scorer.score(content)) for content in images]
 
     def examine(self, documents: Sequence[Sequence[Part]]) -> list[Finding]:
         evidence = [[Evidence(part.text) for part in parts] for parts in documents]
