@@ -11,8 +11,8 @@ from dedup_spark.config import Config
 from dedup_spark.config import Pii as Settings
 from dedup_spark.corpus.layout import TEXT, Layout
 from dedup_spark.corpus.parts import splice
-from dedup_spark.stages.editor import Edit, Editor, Finding, Part
-from dedup_spark.stages.pii import ner
+from dedup_spark.stages.editor import Edit, Editor, Finding, Inspection, Part
+from dedup_spark.stages.pii import ner, visual
 from dedup_spark.stages.pii.literals import quote_numbers
 from dedup_spark.stages.pii.mentions import Mentions
 from dedup_spark.stages.pii.patterns import addresses, keys
@@ -55,12 +55,29 @@ class Pii(Editor):
         if self.config.pii.names != "none" and shipping.is_needed():
             self._shipment = hub.ship(ner.SETTING, self.config.pii.ner_model, self._revision, folder)
 
+    def prepare_images(self, folder: Path) -> dict[str, Any]:
+        """The detectors come with their packages, so there is nothing to ship."""
+        from dedup_spark.stages.pii.visual import inspector
+
+        ways = dict.fromkeys(visual.RISK_LEVELS, "blur") | {"METADATA": "strip"}
+        return {
+            "risk_levels": RISK_LEVELS | visual.RISK_LEVELS,
+            "strategies": dict(self._strategies.by_type) | ways,
+            "image_detectors": inspector.detectors(self.config.pii.image_hides),
+        }
+
     def reads(self, layout: Layout, path: tuple[str, ...]) -> bool:
         dotted = ".".join(path) + "."
         return not any(dotted.startswith(skipped + ".") for skipped in self.config.pii.skip_columns)
 
     def examine(self, documents: Sequence[Sequence[Part]]) -> list[Finding]:
         return [Finding(edits, ["pii_masked"] if edits else []) for edits in map(self._edits, documents)]
+
+    def inspect(self, images: Sequence[bytes]) -> list[Inspection]:
+        from dedup_spark.stages.pii.visual.inspector import Inspector
+
+        inspector = Inspector(self.config.pii.image_hides, lambda text: self._spans([Part(("image",), text, TEXT)])[0])
+        return list(map(inspector.inspect, images))
 
     def scrub(self, label: str, column: str = "id") -> str:
         worth = column != "id" or _WORTH_SCRUBBING.search(label)
