@@ -23,7 +23,7 @@ _POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "mean_sqrt_len_tokens": 
 
 
 @dataclass
-class Encoder:
+class Pinned:
     """Light enough to pickle: the model loads once per process. `setting` is the key that errors name."""
 
     setting: str
@@ -31,16 +31,22 @@ class Encoder:
     revision: str | None = None
     shipment: shipping.Shipment | None = None
 
-    def prepare(self) -> dict[str, Any]:
+    def pin(self) -> Path:
         """Find the model on the driver, and pin it, so that every worker loads what was checked here."""
         folder, self.revision = hub.locate(self.setting, self.model)
         self.model = self.model if self.revision else str(folder)
-        pooling = _recipe(self.setting, self.model, self.revision, folder).pooling
-        return {"model": self.model, "revision": self.revision, "pooling": pooling}
+        return folder
 
     def share(self, folder: Path) -> None:
         if shipping.is_needed():
             self.shipment = hub.ship(self.setting, self.model, self.revision, folder)
+
+
+class Encoder(Pinned):
+    def prepare(self) -> dict[str, Any]:
+        folder = self.pin()
+        pooling = _recipe(self.setting, self.model, self.revision, folder).pooling
+        return {"model": self.model, "revision": self.revision, "pooling": pooling}
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A unit row per text, whatever others come with it. Only the start of a text that overflows is read."""
@@ -87,9 +93,7 @@ class Model:
                     vectors[at + rows] = self._pooled(
                         [tokens[row] for row in rows], (size if padded else len(rows), width)
                     )
-        if not np.isfinite(vectors).all():
-            raise DedupSparkError("the sentence model gave a vector that is not a number; its weights are damaged")
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+        return unit(vectors)
 
     def _pooled(self, tokens: list[list[int]], shape: tuple[int, int]) -> np.ndarray:
         """Rounding follows a batch's shape, so the shape follows from a text's length alone. Rows may stay empty."""
@@ -111,21 +115,38 @@ class Model:
         return pooled[: len(tokens)].cpu().numpy()
 
 
-@cache
-def _load(setting: str, name: str, revision: str | None) -> Model:
+def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    if not np.isfinite(vectors).all():
+        raise DedupSparkError("the embedding model gave a vector that is not a number; its weights are damaged")
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+
+
+def pretrained(setting: str, name: str, folder: Path) -> Any:
+    """The network in a folder, on a GPU where there is one."""
     import torch
-    from transformers import AutoModel, AutoTokenizer
+    from transformers import AutoModel
     from transformers.utils import logging
 
     logging.disable_progress_bar()
-    folder, revision = hub.locate(setting, name, revision)
-    recipe = _recipe(setting, name, revision, folder)
+    network = _read(AutoModel, setting, name, folder)
+    return network.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+
+
+def _read(kind: Any, setting: str, name: str, folder: Path) -> Any:
     try:
-        network, tokenizer = AutoModel.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+        return kind.from_pretrained(folder)
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise DedupSparkError(f"{setting}: cannot load '{name}': {type(error).__name__}: {cause}") from error
-    network.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+
+
+@cache
+def _load(setting: str, name: str, revision: str | None) -> Model:
+    from transformers import AutoTokenizer
+
+    folder, revision = hub.locate(setting, name, revision)
+    recipe = _recipe(setting, name, revision, folder)
+    network, tokenizer = pretrained(setting, name, folder), _read(AutoTokenizer, setting, name, folder)
     model = Model(network, tokenizer, recipe._replace(max_tokens=min(recipe.max_tokens, tokenizer.model_max_length)))
     sentence, *others = model.encode(_KNOWN)
     same, different = np.array(others) @ sentence

@@ -22,3 +22,9 @@ class Semantic(Section):
     """The documents in a k-means cell, on average."""
     probes: int = Field(default=6, ge=1, le=64)
     """The nearest cells in which each document looks for partners."""
+    image_model: Location = "facebook/dinov2-small"
+    """A vision model, such as DINOv2, CLIP or SigLIP: its hub name, or a folder."""
+    image_threshold: float = Field(default=0.7, ge=0, le=1)
+    """The cosine similarity at which two images are compared pixel by pixel. It suits the default model."""
+    image_overlap: float = Field(default=0.4, ge=0.35, le=1)
+    """The share of a picture's area that a crop must keep to be its duplicate."""

@@ -1,0 +1,107 @@
+"""Finds where one sketch lies in another: a search over scales and shifts, and then a fit to a fraction of a pixel.
+
+Keypoints would be quicker, but skies, blurs and drawings have too few.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from dedup_spark.images.sketch import scaled
+
+_SEARCHED_SIDE, _FITTED_SIDES = 48, (80, 256)
+_SCALES = 0.96 ** np.arange(14)
+"""Down to a crop with 35% of the area."""
+_MARGIN, _LEAST_SIDE = 0.08, 6
+_LEAST_MATCH = 0.4
+_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
+
+
+def blurred(grey: np.ndarray, radius: float) -> np.ndarray:
+    return cv2.GaussianBlur(grey, (0, 0), radius, borderType=cv2.BORDER_REFLECT)
+
+
+class _Relief(NamedTuple):
+    """A picture's detail at one size, evened out, so that neither a watermark nor a tone curve leads the search."""
+
+    levels: np.ndarray
+    placing: np.ndarray
+    """From the sketch's pixels to these."""
+
+
+@dataclass
+class Sketch:
+    planes: np.ndarray
+
+    @cached_property
+    def grey(self) -> np.ndarray:
+        return self.planes[..., 0].astype(np.float32)
+
+    @cached_property
+    def searched(self) -> list[_Relief]:
+        return [self.relief(_SEARCHED_SIDE * scale) for scale in _SCALES]
+
+    def relief(self, side: float) -> _Relief:
+        small = scaled(self.grey, side / math.sqrt(self.grey.size))
+        detail = blurred(small, 0.7) - blurred(small, 2.5)
+        energy = blurred(detail * detail, 3)
+        return _Relief(detail / np.sqrt(energy + 0.1 * np.median(energy) + 0.4), resizing(self.grey, small))
+
+
+def resizing(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    down, across = np.divide(after.shape[:2], before.shape[:2])
+    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+
+
+class Placement(NamedTuple):
+    part: Sketch
+    whole: Sketch
+    matrix: np.ndarray
+    """Takes a pixel of the part to its place in the whole."""
+
+    @property
+    def area(self) -> float:
+        """The part's, as a share of the whole's."""
+        return float(np.linalg.det(self.matrix) * self.part.grey.size / self.whole.grey.size)
+
+
+def sighting(one: Sketch, other: Sketch) -> Placement | None:
+    """Roughly where one may lie in the other."""
+    match, found = max(_search(one, other), _search(other, one), key=itemgetter(0))
+    return found if match >= _LEAST_MATCH else None
+
+
+def placement(one: Sketch, other: Sketch) -> Placement | None:
+    if not (found := sighting(one, other)):
+        return None
+    part, whole, matrix = found
+    for side in _FITTED_SIDES:
+        ours, theirs = part.relief(side * math.sqrt(found.area)), whole.relief(side)
+        guess = (theirs.placing @ matrix @ np.linalg.inv(ours.placing))[:2].astype(np.float32)
+        try:
+            fitted = cv2.findTransformECC(ours.levels, theirs.levels, guess, cv2.MOTION_AFFINE, _STOP)[1]
+        except cv2.error:  # its way of saying that the fit does not converge
+            return None
+        matrix = np.linalg.inv(theirs.placing) @ np.r_[fitted, [[0, 0, 1]]] @ ours.placing
+        if not 0.25 < (found := Placement(part, whole, matrix)).area < 2:
+            return None
+    return found
+
+
+def _search(part: Sketch, whole: Sketch) -> tuple[float, Placement]:
+    ground, best = whole.searched[0], (0.0, np.eye(3))
+    for relief in part.searched:
+        top, left = (math.ceil(side * _MARGIN) for side in relief.levels.shape)
+        inner = relief.levels[top:-top, left:-left]
+        if min(inner.shape) < _LEAST_SIDE or np.greater(inner.shape, ground.levels.shape).any():
+            continue
+        _, match, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(ground.levels, inner, cv2.TM_CCORR_NORMED))
+        if match > best[0]:
+            shift = np.array([[1, 0, x - left], [0, 1, y - top], [0, 0, 1]])
+            best = match, np.linalg.inv(ground.placing) @ shift @ relief.placing
+    return best[0], Placement(part, whole, best[1])
