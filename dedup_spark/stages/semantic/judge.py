@@ -1,15 +1,20 @@
-"""Whether a text that is close to another also says nothing that the other lacks."""
+"""Texts as a medium: whether one that is close to another also says nothing that the other lacks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from dedup_spark.config import Config
+from dedup_spark.config.semantic import Semantic
+from dedup_spark.corpus.chunks import Chunk
 from dedup_spark.embedding import Encoder
 from dedup_spark.kernels import cells
-from dedup_spark.stages.semantic.windows import Window, sentences, windows
+from dedup_spark.matching.rules import Members
+from dedup_spark.stages.semantic.medium import STAGE, Medium
+from dedup_spark.stages.semantic.windows import Window, embed, sentences, windows
 from dedup_spark.stages.semantic.wording import (
     Wording,
     difference,
@@ -26,18 +31,36 @@ _LEAST_LENGTH = 0.8
 """Of a lone sentence that its winner extends. What is added to one sentence often changes what it says."""
 
 
-def cosine(one: np.ndarray, other: np.ndarray) -> float:
-    one, other = one.astype(np.float64), other.astype(np.float64)
-    return min(1.0, float((one * other).sum() / np.sqrt((one * one).sum() * (other * other).sum())))
-
-
 @dataclass(frozen=True)
-class Judge:
+class Judge(Medium):
     config: Config
     encoder: Encoder
 
-    def similar(self, one: np.ndarray, other: np.ndarray) -> bool:
-        return cosine(one, other) >= self.config.semantic.threshold
+    name, salt = STAGE, "salt"
+    bytes_at_once, readings_held = 1 << 20, 2048
+
+    @property
+    def settings(self) -> Semantic:
+        return self.config.semantic
+
+    def contents(self, chunk: Chunk, rows: np.ndarray) -> pa.Array:
+        return chunk.texts(rows).cast(pa.binary())
+
+    def embed(self, contents: list[bytes]) -> tuple[np.ndarray, list[bytes]]:
+        judged, vectors = embed([text.decode() for text in contents], self.encoder.loaded(), self.settings.min_tokens)
+        return judged, list(map(bytes, vectors))
+
+    def glimpses(self, chunk: Chunk, rows: np.ndarray) -> pa.Array:
+        return self.contents(chunk, rows)
+
+    def reading(self, glimpse: bytes) -> "Reading":
+        return Reading(glimpse.decode(), self)
+
+    def full_reading(self, members: Members, member: int) -> "Reading":
+        return Reading(members.written[member].as_py(), self)
+
+    def may_lose(self, loser: "Reading", winner: "Reading") -> bool:
+        return not self.objection(loser, winner)
 
     def plausible(self, one: "Reading", other: "Reading") -> bool:
         """Whether either might lose to the other, as far as can be told without the model."""

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from dedup_spark.config.semantic import Semantic
 from dedup_spark.corpus import parcels
 from dedup_spark.corpus.chunks import Chunk
 from dedup_spark.corpus.work import Work
 from dedup_spark.kernels import cells
 from dedup_spark.matching.components import EDGES
+from dedup_spark.stages.semantic.medium import Medium
 from dedup_spark.stages.semantic.vectors import survivors, vectors_of
 
 BYTES_PER_REDUCER = 128 << 20
@@ -24,25 +24,26 @@ def member_type(width: int) -> np.dtype:
     return np.dtype([*labels, ("vector", np.int16, (width,))])
 
 
-def members_of(chunk: Chunk, removed: pa.Table, dtype: np.dtype) -> np.ndarray:
+def members_of(chunk: Chunk, medium: Medium, removed: pa.Table, dtype: np.dtype) -> np.ndarray:
     """`order` comes from the content, so that no sample or tie depends on where a document lies."""
-    rows = survivors(chunk, removed)
+    rows = survivors(chunk, medium, removed)
     members = np.zeros(len(rows), dtype)
     if len(rows):
-        members["key"], members["salt"] = chunk.keys(rows), chunk.note("salt")[rows]
-        members["vector"] = cells.quantised(vectors_of(chunk, rows))
-        texts = chunk.texts(rows).cast(pa.binary()).to_pylist()
-        members["order"] = np.array([mmh3.hash64(text, signed=False)[0] for text in texts], np.uint64) ^ members["salt"]
+        members["key"], members["salt"] = chunk.keys(rows), chunk.note(medium.salt)[rows]
+        members["vector"] = cells.quantised(vectors_of(chunk, medium, rows))
+        hashes = [mmh3.hash64(content, signed=False)[0] for content in medium.glimpses(chunk, rows).to_pylist()]
+        members["order"] = np.array(hashes, np.uint64) ^ members["salt"]
     return members
 
 
-def centres(work: Work, gone: DataFrame | None, count: int, width: int, settings: Semantic) -> np.ndarray:
+def centres(work: Work, gone: DataFrame | None, count: int, width: int, medium: Medium) -> np.ndarray:
     """k-means of a bounded sample of about `count` vectors, on one executor. At most `MAX_CELLS` rows come back."""
+    settings = medium.settings
     wanted, dtype = cells.cell_count(count, settings.cell_size), member_type(width)
     highest = min(2**64 - 1, 2**64 * wanted * cells.SAMPLE_PER_CELL // count)
 
     def draw(chunk: Chunk, removed: pa.Table) -> Iterator[pa.RecordBatch]:
-        members = members_of(chunk, removed, dtype)
+        members = members_of(chunk, medium, removed, dtype)
         sample = members[members["order"] <= highest]
         sample = sample[np.unique(sample["order"], return_index=True)[1]]
         yield parcels.pack(sample, np.zeros(len(sample)))
@@ -58,13 +59,14 @@ def centres(work: Work, gone: DataFrame | None, count: int, width: int, settings
     return np.zeros((1, width), np.int16)  # every document would visit every cell
 
 
-def candidates(work: Work, gone: DataFrame | None, count: int, centres: np.ndarray, settings: Semantic) -> DataFrame:
+def candidates(work: Work, gone: DataFrame | None, count: int, centres: np.ndarray, medium: Medium) -> DataFrame:
     """Distinct pairs of keys, as `EDGES`, whose vectors may reach the threshold."""
+    settings = medium.settings
     dtype, probes = member_type(centres.shape[1]), min(settings.probes, len(centres))
     reducers = min(len(centres), work.reducers(count * probes * dtype.itemsize, BYTES_PER_REDUCER))
 
     def enlist(chunk: Chunk, removed: pa.Table) -> Iterator[pa.RecordBatch]:
-        members = members_of(chunk, removed, dtype)
+        members = members_of(chunk, medium, removed, dtype)
         for probe, cell in enumerate(cells.nearest(members["vector"], centres, probes).T):
             members["cell"], members["probe"] = cell, probe
             yield parcels.pack(members, cell % reducers)

@@ -1,65 +1,81 @@
 """The index's vectors, a byte to a dimension, and the search among them for those close to a new document's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 from zlib import crc32
 
+import mmh3
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
 
-from dedup_spark.config.semantic import Semantic
 from dedup_spark.corpus import parcels
 from dedup_spark.corpus.chunks import Chunk
 from dedup_spark.corpus.work import Batches, Search, Work, spark_schema
 from dedup_spark.kernels import cells
 from dedup_spark.stages.semantic import neighbours
-from dedup_spark.stages.semantic.vectors import STAGE, stored, vectors_of
+from dedup_spark.stages.semantic.medium import IMAGES, STAGE, Medium
+from dedup_spark.stages.semantic.vectors import stored, vectors_of
 
-_FOUND = pa.schema({"doc_id": pa.string()})
+_FOUND = pa.schema({"doc_id": pa.string(), "comer": pa.int64(), "closeness": pa.float32()})
 _ROUNDING = 0.005
 """Several times what rounding to bytes takes from a cosine."""
+_IMAGE_TAG = b"\0image\0\0"
+"""Starts an image's entry, where a text's has its salt. The two models' vectors may be equally wide."""
+
+
+def _tag(medium: Medium) -> bytes:
+    return _IMAGE_TAG if medium.name == IMAGES else b""
 
 
 def _entry(width: int) -> np.dtype:
     return np.dtype([("salt", "<u8"), ("vector", np.int8, (width,))])
 
 
-def entries(chunk: Chunk, rows: np.ndarray) -> pa.Array:
-    embedded = np.isin(rows, stored(chunk)[0])
-    vectors = vectors_of(chunk, rows[embedded])
-    found = np.empty(len(vectors), _entry(vectors.shape[1]))
-    found["salt"] = chunk.note("salt")[rows[embedded]]
-    found["vector"] = np.rint(vectors * 127 / np.abs(vectors).max(1, keepdims=True, initial=1e-12))
-    each = iter(found)
-    return pa.array([next(each).tobytes() if has else None for has in embedded], pa.binary())
+def entries(chunk: Chunk, media: Sequence[Medium], rows: np.ndarray) -> pa.Array:
+    """No row has a vector in two media."""
+    column: dict[int, bytes] = {}
+    for medium in media:
+        if len(embedded := np.intersect1d(rows, stored(chunk, medium)[0])):
+            vectors = vectors_of(chunk, medium, embedded)
+            found = np.empty(len(vectors), _entry(vectors.shape[1]))
+            found["salt"] = chunk.note(medium.salt)[embedded]
+            found["vector"] = np.rint(vectors * 127 / np.abs(vectors).max(1, keepdims=True, initial=1e-12))
+            column |= {row: _tag(medium) + entry.tobytes() for row, entry in zip(embedded.tolist(), found, strict=True)}
+    return pa.array(map(column.get, rows.tolist()), pa.binary())
 
 
-def search(work: Work, gone: DataFrame | None, count: int, width: int, settings: Semantic) -> Search:
+def search(work: Work, gone: DataFrame | None, count: int, width: int, medium: Medium) -> Search:
     """The cells are those of the new documents, which visit several. A published vector lies in its closest.
 
     A cell's published vectors are cut into lots that fit a task, and its visitors go to each lot.
     """
-    work, member = work.with_published(False), neighbours.member_type(width)
-    centres = neighbours.centres(work, gone, count, width, settings)
+    work, member, settings = work.with_published(False), neighbours.member_type(width), medium.settings
+    centres = neighbours.centres(work, gone, count, width, medium)
     record = np.dtype([("doc_id", "S40"), ("salt", np.uint64), ("vector", np.int16, (width,))])
     least = cells.least_product(settings.threshold - _ROUNDING)
 
     def meet(records: np.ndarray) -> pa.RecordBatch:
-        is_new, found = records["doc_id"] == b"", set[bytes]()
+        is_new, found = records["doc_id"] == b"", list[dict[str, Any]]()
         comers, hosts = records[is_new], records[~is_new]
         for at, closeness in cells.products(comers["vector"], hosts["vector"]):
             close = (closeness >= least) & (comers["salt"][at : at + len(closeness), None] == hosts["salt"])
             for row in np.flatnonzero(close.any(1)):
-                names = hosts["doc_id"][close[row]]
-                found.update(names[np.lexsort((names, -closeness[row, close[row]]))[: cells.CLOSEST]].tolist())
-        return pa.record_batch([[name.decode() for name in found]], schema=_FOUND)
+                names, products = hosts["doc_id"][close[row]], closeness[row, close[row]]
+                comer = mmh3.hash64(comers[at + row].tobytes())[0]
+                for host in np.lexsort((names, -products))[: cells.CLOSEST]:
+                    found.append({"doc_id": names[host].decode(), "comer": comer, "closeness": products[host]})
+        return pa.RecordBatch.from_pylist(found, _FOUND)
 
     def among(index: DataFrame) -> DataFrame:
-        vectors = index.where(f"{STAGE} is not null").select("doc_id", STAGE)
+        tag, is_image = _tag(medium), F.substring(STAGE, 1, len(_IMAGE_TAG)) == F.lit(_IMAGE_TAG)
+        entry = F.substring(STAGE, 1 + len(tag), _entry(width).itemsize).alias(STAGE)
+        vectors = index.where(is_image if tag else ~is_image).select("doc_id", entry)
         lots = 1 + work.journal.once(vectors.count) * record.itemsize // (neighbours.BYTES_PER_REDUCER * len(centres))
 
         def enlist_new(chunk: Chunk, removed: pa.Table) -> Iterator[pa.RecordBatch]:
-            members = neighbours.members_of(chunk, removed, member)
+            members = neighbours.members_of(chunk, medium, removed, member)
             records = np.zeros(len(members), record)
             records["salt"], records["vector"] = members["salt"], members["vector"]
             for cell in cells.nearest(records["vector"], centres, settings.probes).T:
@@ -78,6 +94,10 @@ def search(work: Work, gone: DataFrame | None, count: int, width: int, settings:
 
         new = work.visit(gone, enlist_new, parcels.PARCELS, everywhere=True)
         enlisted = new.union(vectors.mapInArrow(enlist_published, spark_schema(parcels.PARCELS)))
-        return parcels.reduce(enlisted, len(centres) * lots, record, meet, _FOUND)
+        close = parcels.reduce(enlisted, len(centres) * lots, record, meet, _FOUND)
+        if medium.most_recalled:
+            place = F.row_number().over(Window.partitionBy("comer").orderBy(F.desc("closeness"), "doc_id"))
+            close = close.withColumn("place", place).where(F.col("place") <= medium.most_recalled)
+        return close.select("doc_id")
 
     return among

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -13,24 +13,27 @@ from dedup_spark.kernels.buckets import SMALL_BUCKET, run_starts
 from dedup_spark.kernels.groups import Groups, reprieve
 from dedup_spark.kernels.guard import spares
 from dedup_spark.matching.rules import ANCHORS, Members, Rule
-from dedup_spark.stages.semantic.judge import Judge, Reading, cosine
-from dedup_spark.stages.semantic.vectors import stored, vectors_of
+from dedup_spark.stages.semantic.medium import Medium, cosine
+from dedup_spark.stages.semantic.vectors import leading_vectors, stored, vectors_of
 
-_READINGS_HELD = 2048
 _ANCHOR_BITS, _WINNERS_AT_ONCE = 32, 256
 
 
 @dataclass(frozen=True)
 class Cosine(Rule):
-    judge: Judge
+    medium: Medium
     reads_texts = True
 
+    @property
+    def print_bytes(self) -> int:  # type: ignore[override]
+        return self.medium.exhibit_bytes
+
     def prints(self, chunk: Chunk, rows: np.ndarray) -> np.ndarray:
-        return vectors_of(chunk, rows)
+        return np.c_[vectors_of(chunk, self.medium, rows).view(np.uint8), self.medium.exhibits(chunk, rows)]
 
     def anchors(self, chunk: Chunk) -> np.ndarray:
         """On which side of some random planes each vector lies."""
-        rows, vectors = stored(chunk)
+        rows, vectors = stored(chunk, self.medium)
         planes = cells.quantised(np.random.RandomState(0).standard_normal((ANCHORS * _ANCHOR_BITS, vectors.shape[1])))
         sides = np.concatenate([found > 0 for _, found in cells.products(cells.quantised(vectors), planes)])
         anchors = np.zeros((chunk.count, ANCHORS), np.uint32)
@@ -38,18 +41,19 @@ class Cosine(Rule):
         return anchors
 
     def group(self, members: Members, keep: int) -> Groups:
-        count, vectors, (sets, guard) = len(members.blocks), members.prints.view(np.float32), members.texts
+        count, medium, (sets, guard) = len(members.blocks), self.medium, members.texts
+        vectors = leading_vectors(members.prints, medium.exhibit_bytes)
         winner, score, vetoed = np.arange(count), np.ones(count), np.zeros(count, bool)
-        free, least = ~members.pinned, cells.least_product(self.judge.config.semantic.threshold)
+        free, least = ~members.pinned, cells.least_product(medium.settings.threshold)
         rounded = cells.quantised(vectors)
-        reading = lru_cache(_READINGS_HELD)(lambda member: Reading(members.written[member].as_py(), self.judge))
+        reading = lru_cache(medium.readings_held)(partial(medium.full_reading, members))
 
         def take(best: int, closest_first: np.ndarray) -> None:
             misses = 0
             for other in closest_first.tolist():
-                if not self.judge.similar(vectors[other], vectors[best]):
+                if not medium.similar(vectors[other], vectors[best]):
                     continue
-                if not spares(guard, sets, other, best) and not self.judge.objection(reading(other), reading(best)):
+                if not spares(guard, sets, other, best) and medium.may_lose(reading(other), reading(best)):
                     winner[other], score[other] = best, cosine(vectors[other], vectors[best])
                     free[other], misses = False, 0
                     continue

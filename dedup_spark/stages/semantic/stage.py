@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from dedup_spark.config import Config
 from dedup_spark.corpus.chunks import Chunk
 from dedup_spark.corpus.documents import Documents
-from dedup_spark.corpus.work import Work
+from dedup_spark.corpus.work import Work, union
 from dedup_spark.embedding import Encoder
 from dedup_spark.matching import winners
 from dedup_spark.matching.components import components
@@ -19,18 +19,29 @@ from dedup_spark.stages.matcher import Matcher
 from dedup_spark.stages.semantic import neighbours, published
 from dedup_spark.stages.semantic.edges import edges
 from dedup_spark.stages.semantic.judge import Judge
+from dedup_spark.stages.semantic.medium import STAGE, Medium
 from dedup_spark.stages.semantic.rule import Cosine
-from dedup_spark.stages.semantic.vectors import STAGE, embed_survivors
+from dedup_spark.stages.semantic.vectors import embed_survivors
 
 
 class Semantic(Matcher, Indexed):
     name = STAGE
-    settings = ("semantic.model", "semantic.min_tokens")
+    settings = ("semantic.model", "semantic.min_tokens", "semantic.image_model")
     by_keys = False
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self.encoder = Encoder("semantic.model", config.semantic.model)
+        self.pictures: Medium | None = None
+        """Set once the input is known to have an image."""
+
+    @property
+    def texts(self) -> Medium:
+        return Judge(self.config, self.encoder)
+
+    @property
+    def media(self) -> list[Medium]:
+        return [self.texts, self.pictures] if self.pictures else [self.texts]
 
     def prepare(self) -> dict[str, Any]:
         return self.encoder.prepare()
@@ -38,30 +49,51 @@ class Semantic(Matcher, Indexed):
     def share(self, folder: Path) -> None:
         self.encoder.share(folder)
 
+    def prepare_images(self, folder: Path) -> dict[str, Any]:
+        from dedup_spark.images.vision import ImageEncoder
+        from dedup_spark.stages.semantic.pictures import Pictures
+
+        encoder = ImageEncoder("semantic.image_model", self.config.semantic.image_model)
+        facts = encoder.prepare()
+        encoder.share(folder)
+        self.pictures = Pictures(self.config, encoder)
+        return facts
+
     def fingerprint(self, documents: Documents) -> dict[str, np.ndarray]:
         """No vectors yet: the model reads only what the cheaper matchers leave."""
-        return {"eligible": documents.comparable}
+        notes = {"eligible": documents.comparable}
+        if documents.rows.layout.image:
+            notes |= {"image.eligible": documents.images.still, "image.salt": documents.caption_salts}
+        return notes
 
     def entries(self, chunk: Chunk, rows: np.ndarray) -> pa.Array:
-        return published.entries(chunk, rows)
+        return published.entries(chunk, self.media, rows)
 
     def complete(self, work: Work, gone: DataFrame | None) -> None:
-        embed_survivors(work, self.encoder, self.config.semantic.min_tokens, gone)
+        for medium in self.media:
+            embed_survivors(work, medium, gone)
 
     def match(self, work: Work, gone: DataFrame | None) -> tuple[DataFrame | None, dict[str, Any]]:
-        settings, judge, gone = self.config.semantic, Judge(self.config, self.encoder), gone and gone.select("key")
-        count, width = embed_survivors(work, self.encoder, settings.min_tokens, gone)
-        if work.recall and count and work.recall(work, published.search(work, gone, count, width, settings)):
-            count, width = embed_survivors(work, self.encoder, settings.min_tokens, gone)
-        facts = {"compared": count, "cells": 0, "candidates": 0, "edges": 0}
+        gone = gone and gone.select("key")
+        losses, facts = self._match(work, self.texts, gone) if work.corpus.has_texts_alone else (None, {})
+        if self.pictures:
+            lost, facts["images"] = self._match(work, self.pictures, gone)
+            losses = union(losses, lost)
+        return losses, facts
+
+    def _match(self, work: Work, medium: Medium, gone: DataFrame | None) -> tuple[DataFrame | None, dict[str, Any]]:
+        count, width = embed_survivors(work, medium, gone)
+        if work.recall and count and work.recall(work, published.search(work, gone, count, width, medium)):
+            count, width = embed_survivors(work, medium, gone)
+        facts: dict[str, Any] = {"compared": count, "cells": 0, "candidates": 0, "edges": 0}
         if count < 2:
             return None, facts
-        centres = neighbours.centres(work, gone, count, width, settings)
-        pairs, proposed = work.store(neighbours.candidates(work, gone, count, centres, settings))
-        linked, counts = work.store(edges(work, pairs, judge))
+        centres = neighbours.centres(work, gone, count, width, medium)
+        pairs, proposed = work.store(neighbours.candidates(work, gone, count, centres, medium))
+        linked, counts = work.store(edges(work, pairs, medium))
         facts |= {"cells": len(centres), "candidates": proposed["rows"], "edges": counts["rows"]}
         if not counts["rows"]:
             return None, facts
         members, sharding = components(work, linked, counts["rows"], self.config.shards)
-        losses, rounds = winners.decide(work, members, Cosine(self.name, judge), self.config)
+        losses, rounds = winners.decide(work, members, Cosine(self.name, medium), self.config)
         return losses, facts | sharding | rounds

@@ -1,5 +1,6 @@
 """Embeds the surviving documents, each once in a run, and keeps their vectors beside their chunks."""
 
+import hashlib
 from collections.abc import Iterator
 from functools import partial
 
@@ -12,79 +13,94 @@ from pyspark.sql import functions as F
 from dedup_spark.corpus.chunks import Chunk, rows_of
 from dedup_spark.corpus.journal import by_content
 from dedup_spark.corpus.work import Batches, Work, spark_schema, union
-from dedup_spark.embedding import Encoder
-from dedup_spark.kernels.buffers import slices, string_buffers
+from dedup_spark.kernels.buffers import slices
 from dedup_spark.matching.buckets import eligible_rows
-from dedup_spark.stages.semantic.windows import embed
+from dedup_spark.stages.semantic.medium import Medium
 
-STAGE = "semantic"
-_TEXTS = pa.schema({"key": pa.int64(), "text": pa.string()})
+_CONTENTS = pa.schema({"key": pa.int64(), "content": pa.binary()})
 _VECTORS = pa.schema({"key": pa.int64(), "vector": pa.binary()})
 _COUNTS = pa.schema({"count": pa.int64(), "width": pa.int64()})
-_BYTES_PER_TASK, _BYTES_AT_ONCE = 8 << 20, 1 << 20
+_LOTS_PER_TASK = 8
 _LEAST_BYTES_PER_TASK, _TASKS_PER_SLOT = 1 << 17, 8
 
 
-def stored(chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+def _saved(chunk: Chunk, medium: Medium) -> tuple[np.ndarray, np.ndarray]:
+    if (saved := chunk.saved(medium.name)) is None:
+        return np.empty(0, np.int64), np.empty((0, medium.glimpse_bytes), np.uint8)
+    return saved["row"], saved["bytes"]
+
+
+def stored(chunk: Chunk, medium: Medium) -> tuple[np.ndarray, np.ndarray]:
     """The rows that have a vector, in order, and those vectors."""
-    if (saved := chunk.saved(STAGE)) is None:
-        return np.empty(0, np.int64), np.empty((0, 0), np.float32)
-    return saved["row"], saved["vector"]
+    rows, found = _saved(chunk, medium)
+    return rows, leading_vectors(found, medium.glimpse_bytes)
 
 
-def vectors_of(chunk: Chunk, rows: np.ndarray) -> np.ndarray:
-    embedded, vectors = stored(chunk)
+def leading_vectors(rows: np.ndarray, others: int) -> np.ndarray:
+    """From rows of bytes that end with so many others."""
+    return rows[:, : rows.shape[1] - others].view(np.float32)
+
+
+def vectors_of(chunk: Chunk, medium: Medium, rows: np.ndarray) -> np.ndarray:
+    embedded, vectors = stored(chunk, medium)
     return np.asarray(vectors[np.searchsorted(embedded, rows)])
 
 
-def survivors(chunk: Chunk, removed: pa.Table) -> np.ndarray:
+def glimpses_of(chunk: Chunk, medium: Medium, rows: np.ndarray) -> np.ndarray:
+    embedded, found = _saved(chunk, medium)
+    return np.asarray(found[np.searchsorted(embedded, rows), -medium.glimpse_bytes :])
+
+
+def _eligible(chunk: Chunk, medium: Medium, removed: pa.Table) -> np.ndarray:
+    return eligible_rows(chunk, medium.name, removed) if chunk.has(medium.salt) else np.empty(0, np.int64)
+
+
+def survivors(chunk: Chunk, medium: Medium, removed: pa.Table) -> np.ndarray:
     """The rows that have a vector and are not gone."""
-    return np.intersect1d(eligible_rows(chunk, STAGE, removed), stored(chunk)[0])
+    return np.intersect1d(_eligible(chunk, medium, removed), stored(chunk, medium)[0])
 
 
-def embed_survivors(work: Work, encoder: Encoder, min_tokens: int, gone: DataFrame | None) -> tuple[int, int]:
+def embed_survivors(work: Work, medium: Medium, gone: DataFrame | None) -> tuple[int, int]:
     """Give a vector to each survivor that has none yet. Returns how many survivors have one, and its width."""
 
     folder = work.corpus.folder
 
-    def vectors_for(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        return embed(texts, encoder.loaded(), min_tokens)
-
     def fetch(chunk: Chunk, removed: pa.Table) -> Iterator[pa.RecordBatch]:
-        rows = np.setdiff1d(eligible_rows(chunk, STAGE, removed), stored(chunk)[0])
-        yield pa.record_batch([chunk.keys(rows), chunk.texts(rows)], schema=_TEXTS)
+        if len(rows := np.setdiff1d(_eligible(chunk, medium, removed), stored(chunk, medium)[0])):
+            yield pa.record_batch([chunk.keys(rows), medium.contents(chunk, rows)], schema=_CONTENTS)
 
     def read(batches: Batches) -> Batches:
         for batch in batches:
-            for some in slices(string_buffers(batch["text"])[1], _BYTES_AT_ONCE):
-                texts = batch["text"][some].to_pylist()
-                judged, vectors = by_content(folder, STAGE, texts, partial(vectors_for, texts))
-                yield pa.record_batch([batch["key"][some].take(judged), list(map(bytes, vectors))], schema=_VECTORS)
+            for some in slices(np.r_[0, np.cumsum(pc.binary_length(batch["content"]))], medium.bytes_at_once):
+                contents = batch["content"][some].to_pylist()
+                digests = [hashlib.sha256(content).hexdigest() for content in contents]
+                judged, vectors = by_content(folder, medium.name, digests, partial(medium.embed, contents))
+                yield pa.record_batch([batch["key"][some].take(judged), vectors], schema=_VECTORS)
 
     def save(chunk: Chunk, asked: pa.Table) -> Iterator[pa.RecordBatch]:
         is_vector = pc.is_valid(asked["vector"])
         if found := asked.filter(is_vector):
-            _add(chunk, rows_of(found["key"]), unpacked(found["vector"]))
-        count = len(survivors(chunk, asked.filter(pc.invert(is_vector))))
-        yield pa.record_batch([[count], [stored(chunk)[1].shape[1]]], schema=_COUNTS)
+            _add(chunk, medium, rows_of(found["key"]), unpacked(found["vector"], np.uint8))
+        count = len(survivors(chunk, medium, asked.filter(pc.invert(is_vector))))
+        yield pa.record_batch([[count], [stored(chunk, medium)[1].shape[1]]], schema=_COUNTS)
 
-    # A chunk is over an hour of the model's time, so its texts are shared out. Beside that, the shuffle is free.
+    # A chunk is over an hour of the model's time, so its contents are shared out. Beside that, the shuffle is free.
     spread = min(work.slots * _TASKS_PER_SLOT, work.reducers(work.corpus.size, _LEAST_BYTES_PER_TASK))
-    tasks = max(spread, work.reducers(work.corpus.size, _BYTES_PER_TASK))
-    texts = work.visit(gone, fetch, _TEXTS, everywhere=True).repartition(tasks, "key")
-    vectors = texts.sortWithinPartitions("key").mapInArrow(read, spark_schema(_VECTORS))
+    tasks = max(spread, work.reducers(work.corpus.size, _LOTS_PER_TASK * medium.bytes_at_once))
+    contents = work.visit(gone, fetch, _CONTENTS, everywhere=True).repartition(tasks, "key")
+    vectors = contents.sortWithinPartitions("key").mapInArrow(read, spark_schema(_VECTORS))
     counts = work.visit(union(vectors, gone), save, _COUNTS, everywhere=True)
     count, width = work.collect(counts.agg(F.sum("count"), F.max("width")))[0]
     return count or 0, width or 0
 
 
-def _add(chunk: Chunk, rows: np.ndarray, vectors: np.ndarray) -> None:
-    old_rows, old_vectors = stored(chunk)
+def _add(chunk: Chunk, medium: Medium, rows: np.ndarray, found: np.ndarray) -> None:
+    old_rows, old = _saved(chunk, medium)
     rows, first = np.unique(np.r_[old_rows, rows], return_index=True)  # a retried task brings its rows again
-    saved = np.empty(len(rows), [("row", np.int64), ("vector", np.float32, vectors.shape[1:])])
-    saved["row"], saved["vector"] = rows, np.r_[old_vectors.reshape(-1, vectors.shape[1]), vectors][first]
-    chunk.save(STAGE, saved)
+    saved = np.empty(len(rows), [("row", np.int64), ("bytes", np.uint8, found.shape[1:])])
+    saved["row"], saved["bytes"] = rows, np.r_[old.reshape(-1, found.shape[1]), found][first]
+    chunk.save(medium.name, saved)
 
 
-def unpacked(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    return np.frombuffer(b"".join(column.to_pylist()), np.float32).reshape(len(column), -1)
+def unpacked(column: pa.Array | pa.ChunkedArray, dtype: type = np.float32) -> np.ndarray:
+    return np.frombuffer(b"".join(column.to_pylist()), dtype).reshape(len(column), -1)

@@ -1,0 +1,68 @@
+"""Images as a medium. A cosine only proposes: the pixels decide."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from dedup_spark.config import Config
+from dedup_spark.config.semantic import Semantic
+from dedup_spark.corpus.chunks import Chunk
+from dedup_spark.images import aligning, overlay, sketch
+from dedup_spark.images.aligning import Sketch
+from dedup_spark.images.sketch import GLIMPSE, SKETCH
+from dedup_spark.images.vision import ImageEncoder
+from dedup_spark.matching.rules import Members
+from dedup_spark.stages.semantic.medium import IMAGES, Medium
+from dedup_spark.stages.semantic.vectors import glimpses_of
+
+_DECODED_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Pictures(Medium):
+    config: Config
+    encoder: ImageEncoder
+
+    name, salt = IMAGES, f"{IMAGES}.salt"
+    bytes_at_once, readings_held = 8 << 20, 256
+    glimpse_bytes, exhibit_bytes = sketch.size(GLIMPSE), sketch.size(SKETCH)
+    most_recalled = 3  # each is embedded again, and most pictures have neighbours at so low a threshold
+
+    @cached_property
+    def settings(self) -> Semantic:
+        return self.config.semantic.model_copy(update={"threshold": self.config.semantic.image_threshold})
+
+    def contents(self, chunk: Chunk, rows: np.ndarray) -> pa.Array:
+        return chunk.images(rows)
+
+    def embed(self, contents: list[bytes]) -> tuple[np.ndarray, list[bytes]]:
+        model, judged, found = self.encoder.loaded(), [], list[bytes]()
+        for start in range(0, len(contents), _DECODED_AT_ONCE):
+            pictures = enumerate(map(sketch.picture, contents[start : start + _DECODED_AT_ONCE]), start)
+            if shown := {number: picture for number, picture in pictures if not sketch.is_blank(picture)}:
+                judged += list(shown)
+                for vector, picture in zip(model.encode(list(shown.values())), shown.values(), strict=True):
+                    found.append(vector.tobytes() + sketch.packed(picture, GLIMPSE))
+        return np.array(judged, np.int64), found
+
+    def glimpses(self, chunk: Chunk, rows: np.ndarray) -> pa.Array:
+        return pa.array(map(bytes, glimpses_of(chunk, self, rows)), pa.binary())
+
+    def reading(self, glimpse: bytes) -> Sketch:
+        return Sketch(sketch.unpacked(glimpse, GLIMPSE))
+
+    def plausible(self, one: Sketch, other: Sketch) -> bool:
+        return aligning.sighting(one, other) is not None
+
+    def exhibits(self, chunk: Chunk, rows: np.ndarray) -> np.ndarray:
+        """Few pictures get this far, so they are decoded again, and no sketch is stored."""
+        sketches = b"".join(sketch.packed(sketch.picture(file.as_py()), SKETCH) for file in chunk.images(rows))
+        return np.frombuffer(sketches, np.uint8).reshape(len(rows), self.exhibit_bytes)
+
+    def full_reading(self, members: Members, member: int) -> Sketch:
+        return Sketch(sketch.unpacked(members.prints[member, -self.exhibit_bytes :].tobytes(), SKETCH))
+
+    def may_lose(self, loser: Sketch, winner: Sketch) -> bool:
+        return overlay.difference(loser, winner, self.settings.image_overlap) is None
