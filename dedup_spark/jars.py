@@ -4,6 +4,7 @@
 """
 
 import argparse
+import hashlib
 import os
 import re
 import shutil
@@ -21,6 +22,7 @@ from dedup_spark.errors import DedupSparkError, UsageError
 from dedup_spark.report.log import logger
 
 FOLDER = "DEDUP_SPARK_JARS"
+_ARCHIVES_KEPT = 3
 _S3 = "s3"
 """The subfolder for hadoop-aws and the AWS SDK, which only the runs that need them load."""
 
@@ -45,36 +47,33 @@ def s3_packages() -> list[str]:
     raise DedupSparkError("this Spark came without Hadoop; start it yourself, with your Hadoop's hadoop-aws")
 
 
-class Jars:
-    """Those of a session that is to reach some places."""
+def settings(places: Sequence[Path], local: bool) -> dict[str, str]:
+    """For a session that is to reach some places. Never `spark.jars.packages`, which Ivy resolves at every start."""
+    found, folder, jars = storage.spark_settings(places), os.environ.get(FOLDER), list[Path]()
+    if found:
+        jars += _in_folder(Path(folder, _S3), s3_packages()) if folder else fetch(s3_packages())
+    jars += _in_folder(Path(folder), packages()) if folder else fetch(packages())
+    if local:  # `spark.jars` are copied at every start
+        return found | {"spark.driver.extraClassPath": os.pathsep.join(map(str, jars))}
+    return found | {"spark.jars": ",".join(jar.as_uri() for jar in jars)}
 
-    def __init__(self, places: Sequence[Path]) -> None:
-        self._places = places
-        self._fetching: Path | None = None
 
-    def settings(self, local: bool) -> dict[str, str]:
-        settings, folder, jars = storage.spark_settings(self._places), os.environ.get(FOLDER), list[Path]()
-        if settings:
-            # Never `spark.jars.packages`: Python would read the SDK's vast directory before every task.
-            jars += _in_folder(Path(folder, _S3), s3_packages()) if folder else fetch(s3_packages())
-        if folder:
-            jars += _in_folder(Path(folder), packages())
-        elif ((ivy := _ivy(packages())) / "complete").exists():
-            jars += _lacking(ivy)
-        else:
-            logger.info("Getting the Delta and GraphFrames jars from Maven Central")
-            settings |= {"spark.jars.packages": ",".join(packages()), "spark.jars.ivy": str(ivy)}
-            self._fetching = ivy
-        if jars and local:  # `spark.jars` are copied at every start
-            settings["spark.driver.extraClassPath"] = os.pathsep.join(map(str, jars))
-        elif jars:
-            settings["spark.jars"] = ",".join(jar.as_uri() for jar in jars)
-        return settings
+def class_archive(java: str, class_path: str) -> str:
+    """The JVM's option for an archive of its loaded classes, which saves each later start a third of its work.
 
-    def fetched(self) -> None:
-        """Called once the session has started."""
-        if self._fetching:
-            (self._fetching / "complete").touch()
+    The first JVM writes it as it exits. A JVM ignores an archive that is missing, unfinished or of another build.
+    """
+    program = Path(java).resolve()
+    state = program, program.stat().st_mtime_ns, _find_spark_home(), pyspark.__version__, class_path
+    archive = cache() / "classes" / f"{hashlib.sha256(repr(state).encode()).hexdigest()[:16]}.jsa"
+    if archive.with_suffix(".begun").exists() or os.environ.get(FOLDER):  # there the cache may not outlast the run
+        return f'"-XX:SharedArchiveFile={archive}"' if archive.exists() else ""
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    for old in sorted(archive.parent.glob("*.begun"), key=lambda file: -file.stat().st_mtime)[_ARCHIVES_KEPT:]:
+        for file in (old, old.with_suffix(".jsa")):
+            file.unlink(missing_ok=True)
+    archive.with_suffix(".begun").touch()
+    return f'"-XX:ArchiveClassesAtExit={archive}"'
 
 
 def fetch(names: Sequence[str]) -> list[Path]:

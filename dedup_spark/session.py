@@ -18,8 +18,8 @@ from pyspark.errors import PySparkException
 from pyspark.find_spark_home import _find_spark_home
 from pyspark.sql import SparkSession
 
+from dedup_spark import jars
 from dedup_spark.errors import DedupSparkError, UsageError
-from dedup_spark.jars import Jars, cache, packages
 
 DELTA = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
@@ -39,6 +39,7 @@ _CLUSTER_TUNING = {
     "spark.executor.extraJavaOptions": "-XX:+UseParallelGC",
     "spark.locality.wait": "0",
 }
+_JVM = "spark.driver.extraJavaOptions"
 _GET_JAVA = (
     "install Java 17 or 21 (`apt install openjdk-17-jre-headless`, `brew install openjdk@17`"
     " or `conda install -c conda-forge openjdk=17`), or set JAVA_HOME"
@@ -62,7 +63,7 @@ def with_delta(master: str | None = None, places: Sequence[Path] = ()) -> SparkS
     if "DATABRICKS_RUNTIME_VERSION" in os.environ:
         return spark
     if "delta" not in _setting(spark, "spark.sql.extensions").lower():
-        needed = DELTA | {"spark.jars.packages": ",".join(packages())}
+        needed = DELTA | {"spark.jars.packages": ",".join(jars.packages())}
         raise UsageError("this Spark session has no Delta; start it with " + " ".join(map("=".join, needed.items())))
     if not found and not spark.conf.get("spark.sql.shuffle.partitions", None):
         spark.conf.set("spark.sql.shuffle.partitions", 2 * slots(spark))  # Spark's 200 fit no cluster in particular
@@ -151,13 +152,15 @@ def _active() -> SparkSession | None:
 def _start(master: str | None, places: Sequence[Path]) -> SparkSession:
     global log_file
     java_home = os.environ.get("JAVA_HOME")
-    if not shutil.which(f"{java_home}/bin/java" if java_home else "java"):
+    if not (java := shutil.which(f"{java_home}/bin/java" if java_home else "java")):
         raise DedupSparkError(f"Spark needs Java, and there is none{' in JAVA_HOME' * bool(java_home)}: {_GET_JAVA}")
-    jars, logs = Jars(places), cache() / "logs"
+    logs = jars.cache() / "logs"
     settings = DELTA | _TUNING | {"spark.app.name": "dedup-spark", "spark.ui.showConsoleProgress": "false"}
     local = master is None or _is_local(master)
     settings |= _local_settings(master) if local else _cluster_settings(str(master))
-    settings |= jars.settings(local)
+    settings |= jars.settings(places, local)
+    if local:
+        settings[_JVM] += " " + jars.class_archive(java, settings["spark.driver.extraClassPath"])
 
     logs.mkdir(parents=True, exist_ok=True)
     log, name = tempfile.mkstemp(".log", "spark-", logs)
@@ -166,14 +169,9 @@ def _start(master: str | None, places: Sequence[Path]) -> SparkSession:
         with _inherited_by_spark(log, local):
             spark = SparkSession.builder.config(map=dict(settings)).getOrCreate()
     except PySparkException as error:
-        unresolved = "unresolved dependency" in log_file.read_text(errors="replace")
-        cause = (
-            "its jars could not be fetched from Maven Central" if unresolved else f"if Java is to blame, {_GET_JAVA}"
-        )
-        raise DedupSparkError(f"Spark did not start: {cause}. See {log_file}") from error
+        raise DedupSparkError(f"Spark did not start: if Java is to blame, {_GET_JAVA}. See {log_file}") from error
     finally:
         os.close(log)
-    jars.fetched()
     return spark
 
 
@@ -187,8 +185,11 @@ def _local_settings(master: str | None) -> dict[str, str]:
         "spark.driver.memory": f"{heap}m",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        # The optimising compiler would take half of the JVM's time, for code that mostly copies bytes.
+        _JVM: "-XX:+UseParallelGC -XX:TieredStopAtLevel=1",
         "spark.ui.enabled": "false",
+        # It makes a job of every shuffle, and the partitions are already cut to measure.
+        "spark.sql.adaptive.enabled": "false",
         "spark.sql.shuffle.partitions": str(2 * cores),
     }
 

@@ -39,7 +39,7 @@ def test_a_run_with_no_network_and_no_cache_takes_its_jars_from_a_folder(folder,
 
 def test_a_cluster_is_sent_the_folders_jars_and_resolves_none(folder, monkeypatch):
     monkeypatch.setenv(jars.FOLDER, str(folder))
-    assert jars.Jars([]).settings(local=False) == {
+    assert jars.settings([], local=False) == {
         "spark.jars": ",".join(jar.as_uri() for jar in sorted(folder.glob("*.jar")))
     }
 
@@ -48,6 +48,6 @@ def test_a_folder_with_other_versions_is_neither_used_nor_filled(tmp_path, monke
     (tmp_path / "io.delta_delta-spark_2.13-4.0.0.jar").touch()
     monkeypatch.setenv(jars.FOLDER, str(tmp_path))
     with pytest.raises(UsageError, match=r"has no delta-spark.*python -m dedup_spark.jars"):
-        jars.Jars([]).settings(local=True)
+        jars.settings([], local=True)
     with pytest.raises(UsageError, match="holds other jars"):
         jars.fill(tmp_path, jars.packages())

@@ -17,7 +17,6 @@ from dedup_spark.stages.pii.literals import quote_numbers
 from dedup_spark.stages.pii.mentions import Mentions
 from dedup_spark.stages.pii.patterns import addresses, keys
 from dedup_spark.stages.pii.placeholders import Placeholders, Strategies
-from dedup_spark.stages.pii.reader import Reader
 from dedup_spark.stages.pii.spans import RISK_LEVELS, Span, disjoint
 from dedup_spark.stages.pii.view import View
 
@@ -89,6 +88,8 @@ class Pii(Editor):
         # The numbers in ids and links are what rows are joined by, and are rarely anyone's own.
         if len(path) == 1 and (field.lower() in ("id", "url") or field in self._id_columns):
             return [*addresses.secrets(text), *addresses.emails(text), *keys.find(text), *keys.private_keys(text)]
+        from dedup_spark.stages.pii.reader import Reader  # its patterns take half a second to compile
+
         return Reader(settings.names, (settings.ner_model, self._revision), self._screened).read(text, field)
 
     def _spans(self, parts: Sequence[Part]) -> list[list[Span]]:
