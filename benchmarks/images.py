@@ -1,6 +1,6 @@
 """Hash dedup of photographs, whole command, beside `imagehash` in a process pool.
 
-    python benchmarks/images.py FOLDER_OF_LARGE_PHOTOGRAPHS [COUNT [WIDTH]]
+python benchmarks/images.py FOLDER_OF_LARGE_PHOTOGRAPHS [COUNT [WIDTH]]
 
 Each picture is a random crop of one photograph with a crop of another set into it. One in ten is instead a resized,
 recompressed copy of an earlier picture. The peer only hashes: it finds no pairs, verifies none and writes nothing.

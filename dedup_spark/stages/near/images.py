@@ -22,8 +22,10 @@ from dedup_spark.matching import buckets, winners
 from dedup_spark.matching.components import EDGES, components
 from dedup_spark.matching.looks import LOOK_BYTES, looks
 from dedup_spark.matching.rules import Members, Rule
+from dedup_spark.matching.sifting import sifted
 
 NOTES = "near.images"
+_THUMBNAIL = f"{NOTES}.thumbnail"
 _BANDS, _BITS_PER_BAND = 48, 24
 _LABELS = 2 + minhash.SKETCH_WORDS
 
@@ -51,6 +53,7 @@ def fingerprint(documents: Documents, signed: np.ndarray, worded: np.ndarray) ->
         # A sketch has two bits to a value, so this one counts the Hamming distance.
         "sketch": np.packbits(bits.repeat(2, axis=1), axis=1).view(np.uint64),
         "anchors": prints.frequencies(thumbnails)[:, [0, 1, 8]].astype(np.int64),  # brightness and its two slopes
+        "thumbnail": thumbnails.reshape(documents.count, -1).astype(np.uint8),
         "text": np.c_[documents.caption_salts, worded.astype(np.uint64)],
     }
     return {f"images.{name}": note for name, note in notes.items()}
@@ -63,9 +66,24 @@ def match(
         for batch in batches:
             yield pa.record_batch(list(parcels.unpack([batch], np.dtype(np.int64)).reshape(-1, 2).T), schema=EDGES)
 
+    def thumbnails(chunk: Chunk, rows: np.ndarray) -> list[bytes]:
+        return list(map(bytes, chunk.note(_THUMBNAIL)[rows]))
+
+    def sizes(chunk: Chunk, rows: np.ndarray) -> np.ndarray:
+        return np.full(len(rows), chunk.note(_THUMBNAIL).shape[1])
+
+    def passes(chunk: Chunk, rows: np.ndarray, visitors: pa.Table) -> np.ndarray:
+        """Lenient: what keeps two copies apart is finer than a thumbnail."""
+        ours = chunk.note(_THUMBNAIL)[rows].astype(np.float32)
+        theirs = np.frombuffer(b"".join(visitors["thumbnail"].to_pylist()), np.uint8).reshape(ours.shape)
+        return np.asarray(
+            (ours - theirs).var(1) <= (1 - config.near.image_similarity) / 3 * (ours.var(1) + theirs.var(1)) + 4
+        )
+
     reach = 2 * config.near.image_distance
     pairs = buckets.candidates(work, NOTES, _BANDS, (-1, reach), gone)
-    edges, counts = work.store(pairs.mapInArrow(as_edges, spark_schema(EDGES)))
+    pairs = pairs.mapInArrow(as_edges, spark_schema(EDGES)).distinct()
+    edges, counts = work.store(sifted(work, pairs, {"thumbnail": thumbnails}, sizes, passes))
     if not counts["rows"]:
         return None, {"candidates": 0}
     members, sharding = components(work, edges, counts["rows"], config.shards)
