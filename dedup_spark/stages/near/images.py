@@ -1,7 +1,6 @@
 """Rows with an image: bits of pHash and dHash propose pairs, and the pixels and the texts decide."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,13 @@ from dedup_spark.corpus.chunks import Chunk
 from dedup_spark.corpus.documents import Documents
 from dedup_spark.corpus.work import Batches, Work, spark_schema
 from dedup_spark.kernels import minhash
-from dedup_spark.kernels.buckets import SMALL_BUCKET, run_starts
-from dedup_spark.kernels.groups import Groups, reprieve
+from dedup_spark.kernels.buckets import SMALL_BUCKET
+from dedup_spark.kernels.groups import Groups
 from dedup_spark.kernels.guard import spares
 from dedup_spark.kernels.jaccard import Limit, jaccard, reaches
 from dedup_spark.matching import buckets, winners
 from dedup_spark.matching.components import EDGES, components
+from dedup_spark.matching.contest import Contest, Scores
 from dedup_spark.matching.looks import LOOK_BYTES, looks
 from dedup_spark.matching.rules import Members, Rule
 from dedup_spark.matching.sifting import sifted
@@ -112,10 +112,9 @@ class Alike(Rule):
     def group(self, members: Members, keep: int) -> Groups:
         from dedup_spark.images import likeness
 
-        count, (sets, guard) = len(members.blocks), members.texts
+        contest, (sets, guard) = Contest(members, SMALL_BUCKET // 4), members.texts
         labels = members.prints[:, : 8 * _LABELS].copy().view(np.uint64)
         seen = members.prints[:, 8 * _LABELS :].view(likeness.LOOK)[:, 0]
-        winner, score, vetoed, free = np.arange(count), np.ones(count), np.zeros(count, bool), ~members.pinned
 
         def same_text(other: int, best: int) -> bool:
             if labels[other, 0] == labels[best, 0]:
@@ -123,24 +122,16 @@ class Alike(Rule):
             close = reaches(jaccard(sets, other, best), self.threshold, sets, other, best)
             return bool(labels[[other, best], 1].all() and close and not spares(guard, sets, other, best))
 
-        def take(best: int, others: np.ndarray) -> None:
+        def scores(best: int, others: np.ndarray) -> Scores:
             others = others[np.bitwise_count(labels[others, 2:] ^ labels[best, 2:]).sum(1) <= 2 * self.reach]
-            misses = 0
             for other in likeness.closest_first(seen, best, others, self.least).tolist():
-                if not same_text(other, best):
-                    continue
-                if (found := likeness.similarity(seen[best], seen[other])) >= self.least:
-                    winner[other], score[other], free[other], misses = best, found, False, 0
-                    continue
-                vetoed[other], misses = True, misses + 1
-                if misses == SMALL_BUCKET // 4:  # so that the work stays linear
-                    break
+                if same_text(other, best):
+                    found = likeness.similarity(seen[best], seen[other])
+                    yield other, found if found >= self.least else None
 
-        for start, end in pairwise([*np.flatnonzero(run_starts(members.blocks)).tolist(), count]):
+        for start, end in contest.blocks:
             for best in range(start, end):
-                if winner[best] == best:
-                    free[best] = False
-                    take(best, start + np.flatnonzero(free[start:end]))
-        partner = winner.copy()
-        reprieve(winner, partner, keep)
-        return Groups(winner, partner, score, vetoed)
+                if contest.winner[best] == best:
+                    contest.free[best] = False
+                    contest.take(best, scores(best, start + np.flatnonzero(contest.free[start:end])))
+        return contest.groups(keep)

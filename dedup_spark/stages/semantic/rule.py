@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import pairwise
 
 import numpy as np
 
 from dedup_spark.corpus.chunks import Chunk
 from dedup_spark.kernels import cells
-from dedup_spark.kernels.buckets import SMALL_BUCKET, run_starts
-from dedup_spark.kernels.groups import Groups, reprieve
+from dedup_spark.kernels.buckets import SMALL_BUCKET
+from dedup_spark.kernels.groups import Groups
 from dedup_spark.kernels.guard import spares
+from dedup_spark.matching.contest import Contest, Scores
 from dedup_spark.matching.rules import ANCHORS, Members, Rule
 from dedup_spark.stages.semantic.medium import Medium, cosine
 from dedup_spark.stages.semantic.vectors import leading_vectors, stored, vectors_of
@@ -41,37 +41,26 @@ class Cosine(Rule):
         return anchors
 
     def group(self, members: Members, keep: int) -> Groups:
-        count, medium, (sets, guard) = len(members.blocks), self.medium, members.texts
+        contest, medium, (sets, guard) = Contest(members, SMALL_BUCKET), self.medium, members.texts
         vectors = leading_vectors(members.prints, medium.exhibit_bytes)
-        winner, score, vetoed = np.arange(count), np.ones(count), np.zeros(count, bool)
-        free, least = ~members.pinned, cells.least_product(medium.settings.threshold)
-        rounded = cells.quantised(vectors)
+        rounded, least = cells.quantised(vectors), cells.least_product(medium.settings.threshold)
         reading = lru_cache(medium.readings_held)(partial(medium.full_reading, members))
 
-        def take(best: int, closest_first: np.ndarray) -> None:
-            misses = 0
+        def scores(best: int, closest_first: np.ndarray) -> Scores:
             for other in closest_first.tolist():
-                if not medium.similar(vectors[other], vectors[best]):
-                    continue
-                if not spares(guard, sets, other, best) and medium.may_lose(reading(other), reading(best)):
-                    winner[other], score[other] = best, cosine(vectors[other], vectors[best])
-                    free[other], misses = False, 0
-                    continue
-                vetoed[other], misses = True, misses + 1
-                if misses == SMALL_BUCKET:  # so that the judge's work stays linear
-                    break
+                if medium.similar(vectors[other], vectors[best]):
+                    loses = not spares(guard, sets, other, best) and medium.may_lose(reading(other), reading(best))
+                    yield other, cosine(vectors[other], vectors[best]) if loses else None
 
-        for start, end in pairwise([*np.flatnonzero(run_starts(members.blocks)).tolist(), count]):
-            for best, others, closeness in _contests(rounded, winner, free, start, end):
-                free[best] = False
-                close = np.flatnonzero(free[others] & (closeness >= least))
-                take(best, others[close[np.argsort(-closeness[close], kind="stable")]])
-        partner = winner.copy()
-        reprieve(winner, partner, keep)
-        return Groups(winner, partner, score, vetoed)
+        for start, end in contest.blocks:
+            for best, others, closeness in _turns(rounded, contest.winner, contest.free, start, end):
+                contest.free[best] = False
+                close = np.flatnonzero(contest.free[others] & (closeness >= least))
+                contest.take(best, scores(best, others[close[np.argsort(-closeness[close], kind="stable")]]))
+        return contest.groups(keep)
 
 
-def _contests(
+def _turns(
     vectors: np.ndarray, winner: np.ndarray, free: np.ndarray, start: int, end: int
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Each member of a block that has not lost by its turn, those that may be free, and its products with them."""
