@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dedup_spark import hub, shipping
+from dedup_spark import hub
 from dedup_spark.config.semantic import Semantic
 from dedup_spark.errors import DedupSparkError, UsageError
+from dedup_spark.networks import Pinned, loading, pretrained, unit
 
 DEFAULT_MODEL = Semantic().model
 _KNOWN = ("The doctor bought a new car.", "A physician purchased an automobile.", "The doctor lost a new patient.")
@@ -20,26 +21,6 @@ _KNOWN = ("The doctor bought a new car.", "A physician purchased an automobile."
 _BATCH_TOKENS = {"cpu": 256, "cuda": 8192}
 _TEXTS_AT_ONCE, _MAX_TOKENS = 8192, 512
 _POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "mean_sqrt_len_tokens": "mean", "max_tokens": "max"}
-
-
-@dataclass
-class Pinned:
-    """Light enough to pickle: the model loads once per process. `setting` is the key that errors name."""
-
-    setting: str
-    model: str
-    revision: str | None = None
-    shipment: shipping.Shipment | None = None
-
-    def pin(self) -> Path:
-        """Find the model on the driver, and pin it, so that every worker loads what was checked here."""
-        folder, self.revision = hub.locate(self.setting, self.model)
-        self.model = self.model if self.revision else str(folder)
-        return folder
-
-    def share(self, folder: Path) -> None:
-        if shipping.is_needed():
-            self.shipment = hub.ship(self.setting, self.model, self.revision, folder)
 
 
 class Encoder(Pinned):
@@ -115,38 +96,15 @@ class Model:
         return pooled[: len(tokens)].cpu().numpy()
 
 
-def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    if not np.isfinite(vectors).all():
-        raise DedupSparkError("the embedding model gave a vector that is not a number; its weights are damaged")
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-
-
-def pretrained(setting: str, name: str, folder: Path) -> Any:
-    """The network in a folder, on a GPU where there is one."""
-    import torch
-    from transformers import AutoModel
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
-    network = _read(AutoModel, setting, name, folder)
-    return network.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
-
-
-def _read(kind: Any, setting: str, name: str, folder: Path) -> Any:
-    try:
-        return kind.from_pretrained(folder)
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise DedupSparkError(f"{setting}: cannot load '{name}': {type(error).__name__}: {cause}") from error
-
-
 @cache
 def _load(setting: str, name: str, revision: str | None) -> Model:
     from transformers import AutoTokenizer
 
     folder, revision = hub.locate(setting, name, revision)
     recipe = _recipe(setting, name, revision, folder)
-    network, tokenizer = pretrained(setting, name, folder), _read(AutoTokenizer, setting, name, folder)
+    network = pretrained(setting, name, folder)
+    with loading(setting, name):
+        tokenizer = AutoTokenizer.from_pretrained(folder)
     model = Model(network, tokenizer, recipe._replace(max_tokens=min(recipe.max_tokens, tokenizer.model_max_length)))
     sentence, *others = model.encode(_KNOWN)
     same, different = np.array(others) @ sentence

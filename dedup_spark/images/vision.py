@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from dedup_spark import hub
-from dedup_spark.embedding import Pinned, pretrained, unit
 from dedup_spark.errors import DedupSparkError, UsageError
+from dedup_spark.networks import Pinned, pretrained, unit
 
 _BATCH = {"cpu": 1, "cuda": 32}
 """Rounding follows a batch's shape, so every batch has this many rows."""

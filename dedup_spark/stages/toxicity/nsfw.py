@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dedup_spark import hub
+from dedup_spark import hub, networks
 from dedup_spark.config.safety import Toxicity as Settings
 from dedup_spark.errors import DedupSparkError, UsageError
 
@@ -58,27 +58,21 @@ class Classifier:
     """Reads one image at a time and in full precision, so that no score depends on another image."""
 
     def __init__(self, name: str, revision: str | None, labels: Sequence[str]) -> None:
-        import torch
         from PIL import Image
         from transformers import AutoModelForImageClassification
         from transformers.models.auto.image_processing_auto import AutoImageProcessor
-        from transformers.utils import logging
 
-        logging.disable_progress_bar()
         folder, _ = hub.locate(SETTING, name, revision)
         counted = _counted(folder, labels)
         self._columns, self.labels = list(counted), list(counted.values())
-        try:
+        with networks.loading(SETTING, name):
             self._processor = AutoImageProcessor.from_pretrained(folder)
-            self._network, loading = AutoModelForImageClassification.from_pretrained(folder, output_loading_info=True)
+            network, loading = AutoModelForImageClassification.from_pretrained(folder, output_loading_info=True)
             self._size = self._processor(Image.new("RGB", (64, 64)))["pixel_values"][0].shape[:0:-1]
-        except Exception as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise DedupSparkError(f"{SETTING}: cannot load '{name}': {type(error).__name__}: {cause}") from error
         # They would be filled with noise, with a mere warning.
         if missing := sorted(key for key in loading["missing_keys"] if not key.endswith("num_batches_tracked")):
             raise DedupSparkError(f"{SETTING}: '{name}' has no weights for {missing[0]}; use a trained classifier")
-        self._network.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+        self._network = networks.ready(network)
 
     def score(self, content: bytes) -> float:
         """The highest over the image's frames and pieces."""

@@ -1,0 +1,69 @@
+"""What the models for texts and for images share: pinning, loading and unit vectors. torch is imported late."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dedup_spark import hub, shipping
+from dedup_spark.errors import DedupSparkError
+
+
+@dataclass
+class Pinned:
+    """Light enough to pickle: the model loads once per process. `setting` is the key that errors name."""
+
+    setting: str
+    model: str
+    revision: str | None = None
+    shipment: shipping.Shipment | None = None
+
+    def pin(self) -> Path:
+        """Find the model on the driver, and pin it, so that every worker loads what was checked here."""
+        folder, self.revision = hub.locate(self.setting, self.model)
+        self.model = self.model if self.revision else str(folder)
+        return folder
+
+    def share(self, folder: Path) -> None:
+        if shipping.is_needed():
+            self.shipment = hub.ship(self.setting, self.model, self.revision, folder)
+
+
+@contextmanager
+def loading(setting: str, name: str) -> Iterator[None]:
+    """Load without a progress bar, and blame the setting for whatever goes wrong."""
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    try:
+        yield
+    except DedupSparkError:
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise DedupSparkError(f"{setting}: cannot load '{name}': {type(error).__name__}: {cause}") from error
+
+
+def ready(network: Any) -> Any:
+    """For inference in full precision, on a GPU where there is one."""
+    import torch
+
+    return network.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+
+
+def pretrained(setting: str, name: str, folder: Path) -> Any:
+    from transformers import AutoModel
+
+    with loading(setting, name):
+        network = AutoModel.from_pretrained(folder)
+    return ready(network)
+
+
+def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    if not np.isfinite(vectors).all():
+        raise DedupSparkError("the embedding model gave a vector that is not a number; its weights are damaged")
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
