@@ -1,6 +1,5 @@
 """The cells of an image column: bytes, Hugging Face's struct of `bytes` and `path`, or addresses, which stay unread."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -11,7 +10,6 @@ MAX_IMAGE_BYTES = 64 << 20
 IMAGES_PER_CHUNK = 2048
 """However small an image is, its thumbnail is not."""
 _ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".avif")
-_MAGIC = re.compile(rb"(?s)(?P<jpg>\xff\xd8\xff)|(?P<png>\x89PNG)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)")
 
 
 def contents(column: pa.Array) -> pa.Array:
@@ -42,8 +40,3 @@ def with_contents(column: pa.Array, changed: Mapping[int, bytes]) -> pa.Array:
 
 def is_image_name(name: str) -> bool:
     return name.lower().endswith(_ENDINGS)
-
-
-def extension(content: bytes) -> str | None:
-    """That of the format which a file's first bytes show."""
-    return match.lastgroup if (match := _MAGIC.match(content)) else None

@@ -1,8 +1,16 @@
 """Pixels, with no Spark. Its modules need the `images` extra, so they are imported only once there is an image."""
 
+import re
 from importlib.util import find_spec
 
 from dedup_spark.errors import UsageError
+
+_MAGIC = re.compile(rb"(?s)(?P<jpg>\xff\xd8\xff)|(?P<png>\x89PNG)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)")
+
+
+def extension(content: bytes) -> str | None:
+    """That of the format which a file's first bytes show."""
+    return match.lastgroup if (match := _MAGIC.match(content)) else None
 
 
 def require() -> None:

@@ -14,6 +14,11 @@ def opened(content: bytes) -> Image.Image:
     return Image.open(io.BytesIO(content), formats=FORMATS)
 
 
+def kind(image: Image.Image) -> str:
+    """One of the `FORMATS`. Pillow has a name of its own for a camera's JPEG file with further pictures."""
+    return "JPEG" if image.format == "MPO" else str(image.format)
+
+
 def frame_count(image: Image.Image) -> int:
     """The further pictures in a camera's JPEG file are previews and depth maps, which no viewer plays."""
     return 1 if image.format == "MPO" else int(getattr(image, "n_frames", 1))
@@ -23,10 +28,14 @@ def frames(image: Image.Image, side: int | None = None) -> Iterator[Image.Image]
     """Every frame, upright, in `RGB` or `L`, and on white. A JPEG file may be decoded as small as `side` allows."""
     if side:
         image.draft(None, (side, side))
+    yield from map(flat, upright_frames(image))
+
+
+def upright_frames(image: Image.Image) -> Iterator[Image.Image]:
     for number in range(frame_count(image)):
         image.seek(number)
         image.load()
-        yield flat(upright(image))
+        yield upright(image)
 
 
 def upright(frame: Image.Image) -> Image.Image:

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from dedup_spark.images import decoding, pdq
+from dedup_spark.images import decoding, extension, pdq
 
 SIDE = 32
 BITS = 128
 MAX_FRAMES = 5000
-_MAGIC = (b"\xff\xd8", b"\x89PNG", b"GIF8", b"RIFF")
 
 
 class Glance(NamedTuple):
@@ -44,7 +43,7 @@ def glance(content: bytes, max_pixels: int, with_pdq: bool) -> Glance:
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         return Glance("oversized_image")
     except UnidentifiedImageError:
-        return Glance("corrupt_image" if content.startswith(_MAGIC) else "unsupported_image")
+        return Glance("corrupt_image" if extension(content) else "unsupported_image")
     except MemoryError:
         raise
     except Exception:  # Pillow's decoders raise a dozen kinds.

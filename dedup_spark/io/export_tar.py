@@ -7,7 +7,8 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from dedup_spark.corpus import images, shapes
+from dedup_spark.corpus import shapes
+from dedup_spark.images import extension
 from dedup_spark.io.history import History
 from dedup_spark.io.samples import IMAGE, TXT_COLUMN
 
@@ -48,7 +49,7 @@ class Tar:
     def _parts(self, row: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
         for name in self._images:
             if (cell := shapes.as_image(row[name])) and cell["bytes"]:
-                yield images.extension(cell["bytes"]) or IMAGE, cell["bytes"]
+                yield extension(cell["bytes"]) or IMAGE, cell["bytes"]
                 if isinstance(row.pop(name), dict):
                     row[name] = {"path": cell["path"]}
                 break

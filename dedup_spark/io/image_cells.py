@@ -20,6 +20,7 @@ from dedup_spark.corpus.images import IMAGES_PER_CHUNK, MAX_IMAGE_BYTES
 from dedup_spark.corpus.layout import Columns
 from dedup_spark.corpus.rows import CHUNK_BYTES, Rows
 from dedup_spark.errors import UsageError
+from dedup_spark.images import extension
 from dedup_spark.io.source import Source
 
 TEXT_ALONE = "leave the images unexamined with input.image_column=false"
@@ -145,6 +146,6 @@ def _encoded(text: str) -> int | None:
     if match := _DATA.match(text):
         return match.end()
     with suppress(ValueError):
-        if len(text) > 32 and images.extension(base64.b64decode(text[:32], validate=True)):
+        if len(text) > 32 and extension(base64.b64decode(text[:32], validate=True)):
             return 0
     return None

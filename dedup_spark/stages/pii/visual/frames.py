@@ -18,10 +18,7 @@ _WEBP_QUALITY = 90
 
 
 def frames(image: Image.Image) -> Iterator[Image.Image]:
-    for number in range(decoding.frame_count(image)):
-        image.seek(number)
-        image.load()
-        frame = decoding.upright(image)
+    for frame in decoding.upright_frames(image):
         if frame.has_transparency_data and frame.mode not in ("LA", "I;16"):
             yield frame.convert("RGBA")
         else:
@@ -39,7 +36,7 @@ def views(frame: Image.Image) -> Iterator[np.ndarray]:
 def blurred(content: bytes, regions: Sequence[Sequence[Region]]) -> bytes:
     """The file with each frame's regions blurred. It is upright, and keeps no metadata but the colours' meaning."""
     image, done, durations = decoding.opened(content), [], []
-    kind = "JPEG" if image.format == "MPO" else str(image.format)
+    kind = decoding.kind(image)
     options = _encoding(kind, image, content) | {key: image.info[key] for key in _KEPT if key in image.info}
     for frame, hidden in zip(frames(image), regions, strict=True):
         pixels = np.array(frame)

@@ -4,7 +4,7 @@ import re
 import struct
 import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from PIL import Image
 from PIL.ExifTags import IFD, Base
@@ -52,13 +52,13 @@ _HARMLESS = {
 def stripped(content: bytes) -> bytes | None:
     """The file without its telling metadata, if it has any."""
     image = decoding.opened(content)
-    kind = "JPEG" if image.format == "MPO" else str(image.format)
-    chunks = list(getattr(containers, kind.lower())(content))
+    split, join = _CONTAINERS[decoding.kind(image)]
+    chunks = list(split(content))
     kept = [chunk for chunk in chunks if _is_harmless(chunk)]
     if len(kept) == len(chunks):
         return None
     exif = _orientation(image)
-    return _WRITERS[kind](content, [chunk for chunk in kept if not (exif and _exif_of(chunk))], exif)
+    return join(content, [chunk for chunk in kept if not (exif and _exif_of(chunk))], exif)
 
 
 def _exif_of(chunk: Chunk) -> bytes | None:
@@ -119,9 +119,9 @@ def _webp(content: bytes, chunks: list[Chunk], exif: bytes) -> bytes:
     return b"RIFF" + struct.pack("<I", len(body) + 4) + b"WEBP" + body
 
 
-_WRITERS: dict[str, Callable[[bytes, list[Chunk], bytes], bytes]] = {
-    "JPEG": _jpeg,
-    "PNG": _png,
-    "WEBP": _webp,
-    "GIF": lambda _content, chunks, _exif: _joined(chunks),
+_CONTAINERS: dict[str, tuple[Callable[[bytes], Iterator[Chunk]], Callable[[bytes, list[Chunk], bytes], bytes]]] = {
+    "JPEG": (containers.jpeg, _jpeg),
+    "PNG": (containers.png, _png),
+    "WEBP": (containers.webp, _webp),
+    "GIF": (containers.gif, lambda _content, chunks, _exif: _joined(chunks)),
 }
