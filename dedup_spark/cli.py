@@ -6,7 +6,7 @@ import re
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -188,10 +188,10 @@ def _calibrate(arguments: argparse.Namespace) -> None:
 def _evaluate(arguments: argparse.Namespace) -> None:
     config = Config.load(arguments.config, arguments.set)
 
-    from dedup_spark import evaluation
+    from dedup_spark.commands import evaluating
 
-    evaluate = evaluation.evaluate_pii if arguments.stage == "pii" else evaluation.evaluate_toxicity
-    print(evaluation.table(evaluate(arguments.inputs, config, *filter(None, [arguments.labels]))))
+    evaluate = evaluating.evaluate_pii if arguments.stage == "pii" else evaluating.evaluate_toxicity
+    print(evaluating.table(evaluate(arguments.inputs, config, *filter(None, [arguments.labels]))))
 
 
 def _train(arguments: argparse.Namespace) -> None:
@@ -199,19 +199,9 @@ def _train(arguments: argparse.Namespace) -> None:
     if output.suffix != ".npz" or output.exists() or not output.parent.is_dir():
         raise UsageError(f"cannot write {output}; name a new .npz file in a folder that exists")
 
-    from dedup_spark.io.labelled import read_labels, read_sample
-    from dedup_spark.stages.toxicity.classifier_training import train_classifier
-    from dedup_spark.stages.toxicity.screen_training import train_screen
+    from dedup_spark.commands.training import train
 
-    def texts(inputs: Sequence[str]) -> Iterator[str]:
-        return (text for _, text, _ in read_sample(inputs, config.input)) if inputs else iter(())
-
-    if arguments.screen:
-        figures = train_screen(texts([*arguments.inputs, *arguments.clean]), config, output)
-    else:
-        figures = train_classifier(
-            *read_labels(arguments.inputs, config.input, arguments.labels), texts(arguments.clean), output
-        )
+    figures = train(arguments.inputs, output, config, arguments.labels, arguments.clean, arguments.screen)
     for name, figure in figures.items():
         print(f"{name}: {figure}")
     print(f"Use it with --set toxicity.{'screen' if arguments.screen else 'classifier'}={output}")

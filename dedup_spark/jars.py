@@ -19,7 +19,7 @@ from pyspark.find_spark_home import _find_spark_home
 
 from dedup_spark import storage
 from dedup_spark.errors import DedupSparkError, UsageError
-from dedup_spark.report.log import logger
+from dedup_spark.logs import logger
 
 FOLDER = "DEDUP_SPARK_JARS"
 _ARCHIVES_KEPT = 3

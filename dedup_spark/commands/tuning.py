@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from dedup_spark import storage
 from dedup_spark.errors import UsageError
+from dedup_spark.io.reports import EXCERPTS
+from dedup_spark.io.tables import REPORT
 from dedup_spark.report.tuning.calibration import Calibration, calibration, table
 from dedup_spark.report.tuning.labels import read_labels
 from dedup_spark.report.tuning.page import page
@@ -58,16 +60,16 @@ def audit(output: StrPath, to: StrPath | None = None) -> Audit:
 
 def _sample(folder: Path) -> tuple[list[Pair], int]:
     try:
-        found = json.loads((folder / "excerpts.json").read_bytes())
+        found = json.loads((folder / EXCERPTS).read_bytes())
         pairs, strata = found.get("pairs", []), found.get("strata", [])
     except (FileNotFoundError, NotADirectoryError):
-        if not (folder / "dedup_report.json").exists():
+        if not (folder / REPORT).exists():
             raise UsageError(f"{folder} is not the output of a finished run") from None
         raise UsageError(
             f"{folder} has no sample of pairs. A run with the stage `near` keeps one, until `forget` or `recheck`"
         ) from None
     except (ValueError, AttributeError):
-        raise UsageError(f"{folder / 'excerpts.json'} is damaged; the next run writes it again") from None
+        raise UsageError(f"{folder / EXCERPTS} is damaged; the next run writes it again") from None
     if not pairs:
         cause = "none of its pairs may be shown" if strata else "`near` did not run, or found no similar documents"
         raise UsageError(f"the latest run of {folder} has nothing to audit: {cause}")

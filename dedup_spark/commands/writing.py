@@ -27,8 +27,8 @@ from dedup_spark.io.history import UNFINISHED, Action, History, Record, State
 from dedup_spark.io.reports import write_reports
 from dedup_spark.io.store import Store
 from dedup_spark.io.tables import INDEX, KEPT, Tables, locate
+from dedup_spark.logs import logger
 from dedup_spark.pipeline import Job, Result
-from dedup_spark.report.log import logger
 from dedup_spark.report.verdict import objections, unquoted, verdict
 
 StrPath = str | os.PathLike[str]

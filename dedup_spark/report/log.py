@@ -1,6 +1,5 @@
 """What a run notes as it goes, and the report that it becomes."""
 
-import logging
 import platform
 import time
 import unicodedata
@@ -14,8 +13,8 @@ from importlib import metadata
 from typing import Any
 
 from dedup_spark.config import Config
+from dedup_spark.logs import logger
 
-logger = logging.getLogger("dedup_spark")
 Counts = Counter[tuple[str, str, str]]
 """By stage, kind and name. The kind `reasons` counts removals."""
 OVERLAP = "overlap"

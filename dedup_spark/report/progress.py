@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from dedup_spark.report.log import logger
+from dedup_spark.logs import logger
 
 _SECONDS_ON_A_TERMINAL, _SECONDS_IN_A_LOG = 0.5, 30
 

@@ -1,4 +1,8 @@
-"""Parses one file of an evaluation set into its rows."""
+"""Parses one file of an evaluation set into its rows.
+
+The readers in `io` need a text column, and put a bad row in the ledger. A set may have no header and rows of any shape,
+and a row that is passed over is an item that leaks.
+"""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""Recall and precision of a safety stage on the user's own labelled sample. No Spark is started."""
+"""`evaluate`: recall and precision of a safety stage on the user's own labelled sample. No Spark is started."""
 
 from collections import Counter
 from collections.abc import Sequence
