@@ -1,12 +1,13 @@
 """Times a whole command, and watches the memory of all its processes together."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -20,30 +21,43 @@ class Cost(NamedTuple):
     seconds: float
     gibibytes: float
     """The peak of the summed resident sets, which counts shared pages once for each process."""
+    own_gibibytes: float
+    """That of the command's first process: the driver."""
 
 
-def measure(name: str, command: Sequence[str | Path], prepare: Callable[[Path], None] = lambda _: None) -> Cost:
+def measure(
+    name: str,
+    command: Sequence[str | Path],
+    prepare: Callable[[Path], None] = lambda _: None,
+    environment: Mapping[str, str] = {},
+) -> Cost:
     """Run a command in a new folder, with no cache of data sets from an earlier run, and print what it cost."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         prepare(Path(folder))
         os.sync()
-        environment = os.environ | {
+        environment = {
+            **os.environ,
+            **environment,
             "HF_DATASETS_CACHE": f"{folder}/cache",
             "HF_DATASETS_OFFLINE": "1",
             "DO_NOT_TRACK": "1",
         }
-        start, peak = time.perf_counter(), 0
+        start, peak, own = time.perf_counter(), 0, 0
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
         while process.poll() is None:
             with suppress(psutil.Error):
+                own = max(own, process.memory_info().rss)
                 peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.25)
-        cost = Cost(time.perf_counter() - start, peak / 2**30)
-        if process.returncode and not Path(folder, "output").exists():  # text-dedup fails once it has written
+        cost = Cost(time.perf_counter() - start, peak / 2**30, own / 2**30)
+        if process.returncode and not Path(folder, "output").exists():  # a peer may fail once it has written
             log.seek(0)
             raise subprocess.SubprocessError(f"{name} failed:\n{log.read().decode()[-3000:]}")
-    print(f"{name:<44}{cost.seconds:7.1f} s{cost.gibibytes:6.1f} GiB", flush=True)
+        report = Path(folder, "output", "dedup_report.json")
+        steps = json.loads(report.read_bytes())["times"] if report.exists() else {}
+    shown = ", ".join(f"{step} {seconds:.1f}" for step, seconds in steps.items() if step != "total")
+    print(f"{name:<44}{cost.seconds:7.1f} s{cost.gibibytes:6.1f} GiB  {shown}", flush=True)
     return cost
 
 
