@@ -112,3 +112,10 @@ def test_broken_foreign_and_huge_files_have_their_reasons():
     faults = "corrupt_image", "corrupt_image", "unsupported_image", "unsupported_image", "oversized_image", None
     assert tuple(glance(content).fault for content in files) == faults
     assert prints.glance(moving, 25_000, False).fault == "oversized_image"
+    assert glance(b"RIFF\0\0\0\0WAVEfmt ").fault == "unsupported_image"
+
+
+def test_one_runs_pixel_limit_does_not_bind_the_next():
+    content = saved(photo("coffee"))
+    assert prints.glance(content, 100, False).fault == "oversized_image"
+    assert likeness.look(content)["size"].prod() > 100

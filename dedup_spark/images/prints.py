@@ -48,6 +48,8 @@ def glance(content: bytes, max_pixels: int, with_pdq: bool) -> Glance:
         raise
     except Exception:  # Pillow's decoders raise a dozen kinds.
         return Glance("corrupt_image")
+    finally:
+        Image.MAX_IMAGE_PIXELS = None  # a worker outlives the run, and the next may allow more
 
 
 @cache
