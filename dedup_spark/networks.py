@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +49,19 @@ def loading(setting: str, name: str) -> Iterator[None]:
         raise DedupSparkError(f"{setting}: cannot load '{name}': {type(error).__name__}: {cause}") from error
 
 
-def ready(network: Any) -> Any:
+def ready(network: Any, gpu: bool = True) -> Any:
     """For inference in full precision, on a GPU where there is one."""
     import torch
 
-    return network.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+    def by_onednn(layer: Any, tokens: Any) -> Any:
+        return torch.ops.mkldnn._linear_pointwise(tokens, layer.weight, layer.bias, "none", [], "")
+
+    network.to("cuda" if gpu and torch.cuda.is_available() else "cpu", torch.float32).eval().requires_grad_(False)
+    # torch's default, MKL, takes twice as long on AMD's processors, where it leaves AVX-512 unused.
+    if network.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512":
+        for layer in (module for module in network.modules() if type(module) is torch.nn.Linear):
+            vars(layer)["forward"] = partial(by_onednn, layer)
+    return network
 
 
 def pretrained(setting: str, name: str, folder: Path) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 
-from dedup_spark import hub
+from dedup_spark import hub, networks
 from dedup_spark.errors import DedupSparkError, UsageError
 
 SETTING = "pii.ner_model"
@@ -27,20 +27,13 @@ class Tagger:
     """Reads one passage at a time and in full precision, so that no answer depends on another passage."""
 
     def __init__(self, name: str, revision: str | None) -> None:
-        import torch
         from transformers import AutoModelForTokenClassification, AutoTokenizer
-        from transformers.utils import logging
 
-        logging.disable_progress_bar()
         folder, _ = hub.locate(SETTING, name, revision)
         self._labels = person_labels(folder)
-        try:
+        with networks.loading(SETTING, name):
             self._tokenizer = AutoTokenizer.from_pretrained(folder)
-            self._network = AutoModelForTokenClassification.from_pretrained(folder)
-        except Exception as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise DedupSparkError(f"{SETTING}: cannot load '{name}': {type(error).__name__}: {cause}") from error
-        self._network.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+            self._network = networks.ready(AutoModelForTokenClassification.from_pretrained(folder))
         self._cased = self._tokenizer.tokenize("Word") != self._tokenizer.tokenize("word")
         self.people = lru_cache(1 << 15)(self._people)
         # Weights under wrong keys load as noise, with a mere warning.

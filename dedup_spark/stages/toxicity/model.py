@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dedup_spark import hub, shipping
+from dedup_spark import hub, networks, shipping
 from dedup_spark.errors import DedupSparkError, UsageError
 from dedup_spark.stages.toxicity import source
 
@@ -109,17 +109,10 @@ class Model:
 
 def load(name: str, revision: str | None = None) -> Model:
     """The model, on a GPU where there is one. Weights under wrong keys load as noise, so it must prove itself."""
-    import torch
-
-    try:
+    with networks.loading(source.SETTING, name):
         pickled = source.is_checkpoint(name) and not shipping.received(name)
         model = _from_checkpoint(name) if pickled else _from_folder(name, revision)
-    except DedupSparkError:
-        raise
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise DedupSparkError(f"toxicity.model: cannot load '{name}': {type(error).__name__}: {cause}") from error
-    model.network.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+    networks.ready(model.network)
     column = model.labels.index(str(match_limits(name, model.labels)["toxicity"]))
     toxic, harmless = model.score([KNOWN_TOXIC, KNOWN_HARMLESS])[:, column]
     if not (toxic > 0.8 and harmless < 0.2):
@@ -148,9 +141,7 @@ def ship(name: str, revision: str | None, work: Path) -> shipping.Shipment:
 
 def _from_folder(name: str, revision: str | None) -> Model:
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
-    from transformers.utils import logging
 
-    logging.disable_progress_bar()
     folder, _ = hub.locate(source.SETTING, name, revision)
     network = AutoModelForSequenceClassification.from_pretrained(folder)
     return Model(network, AutoTokenizer.from_pretrained(folder), hub.labels(source.SETTING, folder))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dedup_spark import hub
+from dedup_spark import hub, networks
 from dedup_spark.errors import UsageError
 
 SETTING = "toxicity.stance_model"
@@ -27,7 +27,8 @@ class Reader:
 
         folder, _ = hub.locate(SETTING, name, revision)
         self._tokenizer = AutoTokenizer.from_pretrained(folder)
-        self._network = AutoModelForSequenceClassification.from_pretrained(folder).eval()
+        self._network = networks.ready(AutoModelForSequenceClassification.from_pretrained(folder), gpu=False)
+        del self._network.base_model.encoder.layer[_LAYERS:]
 
     def features(self, text: str, margin: float) -> np.ndarray:
         """`margin` is the toxicity model's for the text. One text at a time, so that no batch moves it."""
@@ -36,7 +37,7 @@ class Reader:
         ids = self._tokenizer(text, CLAIM, truncation=True, return_tensors="pt")["input_ids"]
         with torch.inference_mode():
             states = self._network(input_ids=ids, output_hidden_states=True).hidden_states
-        return np.r_[states[: _LAYERS + 1][-1][0].mean(0).numpy(), max(margin, _LOWEST_MARGIN)]
+        return np.r_[states[-1][0].mean(0).numpy(), max(margin, _LOWEST_MARGIN)]
 
 
 class Stance(Reader):
