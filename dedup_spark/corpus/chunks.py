@@ -15,6 +15,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dedup_spark import storage
 from dedup_spark.config import Reading
@@ -247,15 +248,13 @@ class Corpus:
 
     def doc_ids(self, keys: np.ndarray | pa.Array | pa.ChunkedArray) -> pa.Array:
         """The fingerprint of each key's file, and its number among that file's rows. A negative key gives null."""
-        ids: list[str | None] = []
-        published = cache(lambda number: Chunk(self, number).note("doc_id"))
-        for key in np.asarray(keys).tolist():
-            if key < 0:
-                ids.append(None)
-                continue
-            entry = self.chunks[number := key >> ROW_BITS & MAX_CHUNKS - 1]
-            origin, row = self.origins[entry.origin], key & ROW_MASK
-            ids.append(
-                published(number)[row] if origin.standing else f"{origin.fingerprint}-{entry.rows_before + row + 1}"
-            )
-        return pa.array(ids, pa.string())
+        keys = np.asarray(keys, np.int64)
+        numbers, places = np.unique(chunks_of(keys.clip(0)), return_inverse=True)
+        entries, rows = [self.chunks[number] for number in numbers.tolist()], rows_of(keys)
+        files = pa.array([self.origins[entry.origin].fingerprint for entry in entries], pa.string()).take(places)
+        counted = np.array([entry.rows_before + 1 for entry in entries], np.int64)[places] + rows
+        ids = pc.binary_join_element_wise(files, pa.array(counted, mask=keys < 0).cast(pa.string()), "-")
+        for number in numbers[numbers >= self.new_chunks].tolist():
+            own = (chunks_of(keys) == number) & (keys >= 0)
+            ids = pc.replace_with_mask(ids, own, Chunk(self, number).lists("doc_id").take(rows[own]))
+        return ids

@@ -1,7 +1,7 @@
 """Documents as the output may quote them.
 
-A removed copy was never masked, nor read by the toxicity model. So the run's editors read each quoted document, whole
-and as it came: a cutter would take out just what a pair shares. Their findings here are counted nowhere.
+A removed copy was never masked, nor read by the toxicity model. So the run's editors read each quoted document that
+they have not read whole and as it came: a cutter takes out just what a pair shares. These findings are counted nowhere.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -25,7 +25,7 @@ from dedup_spark.flow.outcome import Outcome
 from dedup_spark.flow.verdicts import Verdicts, addressed, having, surviving_rows
 from dedup_spark.kernels.marking import GAP
 from dedup_spark.matching.similarity import Similarity
-from dedup_spark.stages.editor import Editor
+from dedup_spark.stages.editor import IMAGE, Editor
 from dedup_spark.stages.matcher import Matcher
 
 MODEL_BYTES = 6 << 20
@@ -91,15 +91,27 @@ def quote(outcome: Outcome, wanted: Sequence[Wanted]) -> dict[int, Row]:
     lost = losses and losses.select("key", "duplicate_of", "kept_as", F.col("stage").alias("lost"))
     requests = [_frame(work, keys).withColumn("wanted", F.lit(True)), lost]
     if editors and read:
-        findings = Verdicts()
-        for editor in editors:
-            found, _ = examine(work, editor, findings, _frame(work, read), with_images=False)
-            findings = Verdicts(None, union(findings.findings, found), [*findings.editors, editor])
-        requests.append(findings.instructions())
+        requests += _findings(work, verdicts, editors, _frame(work, read), losses, among)
     if editors and verdicts.findings:  # what the run rejected once cut, it might pass as it came
         rejected = F.col("reason").isNotNull() & F.col("stage").isin([editor.name for editor in editors])
         requests.append(verdicts.findings.where(among).where(rejected).select("key", F.lit(True).alias("gone")))
     return {row.key: row for row in work.collect(work.with_published().visit(union(*requests), answer, _QUOTED))}
+
+
+def _findings(
+    work: Work, verdicts: Verdicts, editors: Sequence[Editor], unread: DataFrame, losses: DataFrame | None, among: str
+) -> list[DataFrame | None]:
+    """The requests that edit the quoted documents. Unless a cutter ran, the run's own findings serve for those kept."""
+    known, findings = None, Verdicts()
+    if verdicts.findings and all(isinstance(stage, Editor) for stage in verdicts.editors):
+        known = verdicts.findings.where(among)
+        if not losses:
+            return [Verdicts(None, known).instructions()]
+        known, unread = known.join(losses, "key", "anti"), unread.join(losses, "key", "semi")
+    for editor in editors:
+        found, _ = examine(work, editor, findings, unread, with_images=False)
+        findings = Verdicts(None, union(findings.findings, found), [*findings.editors, editor])
+    return [each.instructions() for each in (findings, Verdicts(None, known))]
 
 
 def _frame(work: Work, keys: Collection[int]) -> DataFrame:
@@ -126,7 +138,11 @@ def _edited(
 ) -> tuple[list[str], list[list[str]]]:
     """The start of each row's text after the editors, and what they took out of the row."""
     hidden: list[list[str]] = [[] for _ in rows]
-    found = [each for each in addressed(requests, rows, "edits", "stage") if each[1]]
+    found = [
+        (index, of_texts, stage)
+        for index, spans, stage in addressed(requests, rows, "edits", "stage")
+        if (of_texts := [span for span in spans if span["part"] != IMAGE])
+    ]
     if not len(rows):
         return [], []
     if chunk.origin.standing or (chunk.entry.layout.column and not found):

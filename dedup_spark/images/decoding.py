@@ -3,9 +3,11 @@
 import io
 from collections.abc import Iterator
 
+import cv2
 from PIL import Image, ImageOps
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF")
+cv2.setNumThreads(1)  # Spark gives a task one core
 Image.MAX_IMAGE_PIXELS = None  # `input.max_pixels` takes its place
 
 

@@ -25,8 +25,6 @@ _LEAST_VARIANCE = 2.0
 _SPOT_UNSCALED, _SPOT_SCALED, _TINT = 4, 7, 8
 """In grey levels: how far one spot may differ beyond what lies around it, and a cell's colour."""
 
-cv2.setNumThreads(1)
-
 
 def look(content: bytes) -> np.ndarray:
     image = decoding.opened(content)

@@ -13,7 +13,6 @@ SKETCH, GLIMPSE = (320, 160, 160), (64,)
 _DECODED_SIDE, _LONGEST, _LEAST_SIDE = 640, 4096, 32
 _EVEN, _EDGE, _WIDEST_BORDER = 6, 14, 0.35
 """Levels by which a border may vary, and by which the picture must start."""
-cv2.setNumThreads(1)  # Spark gives a task one core
 
 
 def picture(content: bytes) -> Image.Image:

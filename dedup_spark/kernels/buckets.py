@@ -7,13 +7,31 @@ from dedup_spark.kernels.buffers import count_bits, inlined, kernel, u64
 
 SMALL_BUCKET = 32
 PIVOTS = 4
+_SPREAD = u64(0x9E3779B97F4A7C15)
 
 
 def shared(values: np.ndarray) -> np.ndarray:
     """The positions of the values that occur more than once."""
-    order = np.argsort(values)
+    likely = _maybe_shared(values.astype(np.uint64, copy=False), (8 * len(values) | 64).bit_length())
+    order = likely[np.argsort(values[likely])]
     repeats = np.diff(values[order]) == 0
-    return order[np.r_[repeats, False] | np.r_[False, repeats]] if len(values) else order
+    return order[np.r_[repeats, False] | np.r_[False, repeats]] if len(order) else order
+
+
+@kernel
+def _maybe_shared(values: np.ndarray, bits: int) -> np.ndarray:
+    """Two bits for each slot, "seen" and "seen again", spare the sort nine in ten of the values that occur once."""
+    slots, shift = np.zeros(1 << bits - 5, np.uint64), u64(64 - bits)
+    for value in values:
+        slot = value * _SPREAD >> shift
+        seen = u64(1) << (slot & u64(31)) * u64(2)
+        slots[slot >> u64(5)] |= seen | (slots[slot >> u64(5)] & seen) << u64(1)
+    found, size = np.empty(len(values), np.int64), 0
+    for at in range(len(values)):
+        slot = values[at] * _SPREAD >> shift
+        found[size] = at
+        size += bool(slots[slot >> u64(5)] >> (slot & u64(31)) * u64(2) + u64(1) & u64(1))
+    return found[:size]
 
 
 def repeated(values: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
