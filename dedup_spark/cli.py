@@ -168,9 +168,10 @@ def _with_notes(message: str, error: BaseException) -> str:
 
 
 def _root_cause(error: Exception) -> str:
-    """The last error that a worker's or the JVM's trace names."""
+    """The last error that a worker's or the JVM's trace names. What it quotes may be a cell, unless that is a path."""
     named = re.findall(r"^(?:Caused by: |: )?[\w.$]*(?:Error|Exception): (.+)", str(error), re.MULTILINE)
-    return (named[-1] if named else str(error).strip().partition("\n")[0] or type(error).__name__).rstrip(". ")
+    cause = named[-1] if named else str(error).strip().partition("\n")[0] or type(error).__name__
+    return re.sub(r"""(?<!\w)(?<!module named )b?(['"])(?!/)(?:.*\1|.*)""", "'…'", cause).rstrip(". ")
 
 
 def _export(arguments: argparse.Namespace) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
@@ -13,6 +13,7 @@ from dedup_spark.commands.writing import StrPath
 from dedup_spark.config import Config
 from dedup_spark.errors import UsageError
 from dedup_spark.flow import indexing
+from dedup_spark.flow.messages import discreet
 from dedup_spark.io import versions
 from dedup_spark.io.history import History
 from dedup_spark.io.listing import Listing, list_inputs
@@ -63,10 +64,11 @@ def planned(
         raise UsageError("choose either --append or --overwrite")
     config, spark = config or Config(), writing.Spark(master)
     tables, others = spark.tables(output, config), [spark.tables(other, config) for other in _listed(against)]
-    with spark, claim(tables, config.work_dir) as store:
+    with spark, claim(tables, config.work_dir) as store, ExitStack() as cleanup:
         earlier = store.history if append else History()
         job = Job(config, tables.folder, {"exact", *config.running, *(earlier.index or {}).get("stages", ())})
         job.earlier = [run.report for run in earlier.runs]
+        cleanup.enter_context(discreet(config, job.scrub))
         listing = list_inputs(_listed(inputs), config.input, config.sources, session.is_given(), earlier.seen)
         spark.reach(*listing.roots, store.private)
         store.check_apart(listing.roots)

@@ -20,6 +20,7 @@ from dedup_spark.config import Config
 from dedup_spark.corpus.chunks import Standing
 from dedup_spark.corpus.work import Work
 from dedup_spark.errors import HeldBack
+from dedup_spark.flow.messages import discreet
 from dedup_spark.flow.published import Published
 from dedup_spark.io.commit import Writer
 from dedup_spark.io.held import HeldRun
@@ -152,7 +153,7 @@ def attempt(store: Store, job: Job, action: Action, command: str, *more: object)
     settle(store)
     version = metadata.version("dedup-spark")
     state = digest(command, action, store.history.ids[-1:], version, job.facts, list(_named_files(job)), more)
-    with store.work(state) as (folder, resumed):
+    with store.work(state) as (folder, resumed), discreet(job.config, job.scrub):
         if resumed:
             logger.info("Resuming from the work files of an earlier attempt")
             job.log.notes.append("The run was resumed; its times are those of the last attempt.")

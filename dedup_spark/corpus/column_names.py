@@ -1,7 +1,7 @@
 """What the names of an image's columns say that they hold."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
@@ -20,6 +20,12 @@ _ABOUT_TEXT = re.compile(
     r"|width|height|box|boxe|bbox|bboxe|mask|has|is)s?"
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NAME = re.compile(r"(?:[A-Za-z_-]{0,30}(?: [a-z]{1,12})?|[^\W\d]{1,4})\d{0,2}")
+
+
+def look_like_header(cells: Iterable[str]) -> bool:
+    """Whether a message may quote a CSV file's first row: each cell is one word, or two that are no name."""
+    return all(_NAME.fullmatch(cell.strip()) for cell in cells)
 
 
 def suggests_images(name: str) -> bool:

@@ -66,8 +66,9 @@ def _whole_rows(lines: list[str]) -> list[str]:
 
 def _named(rows: Iterator[tuple[list[str] | None, list[str]]], header: _Header) -> Iterator[Record]:
     names, position = [cell.strip() or f"column_{place}" for place, cell in enumerate(header.cells, 1)], header.lines
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise UsageError(f"its header names '{twice[0]}' twice; rename one")
+    if twice := [place for place, name in enumerate(names, 1) if names.count(name) > 1]:
+        name = f"'{names[twice[0] - 1]}'" if column_names.look_like_header(names) else f"column {twice[0]}"
+        raise UsageError(f"its header names {name} twice; rename one, or if it has no header, set input.header")
     named, separator = {cell.strip() for cell in header.cells}, header.dialect["delimiter"]
     for cells, lines in rows:
         if cells is None and separator in ("\t", _ONE_COLUMN):

@@ -1,5 +1,6 @@
 """Which reader a file takes, where its text lies, and its rows in batches of a chunk's size."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -10,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from dedup_spark import images
-from dedup_spark.corpus import layout, shapes
+from dedup_spark.corpus import column_names, layout, shapes
 from dedup_spark.corpus.images import IMAGES_PER_CHUNK
 from dedup_spark.corpus.layout import PLAIN, Columns, Layout
 from dedup_spark.corpus.rows import CHUNK_BYTES, CHUNK_ROWS, Record, Rows, from_batches, from_records
@@ -95,8 +96,14 @@ def layout_of(source: Source, columns: Columns) -> Layout:
     try:
         chosen = layout.choose(columns, settings)
     except UsageError as error:
-        hint = "; if it has no header, name its columns in input.header" * (source.format in ("csv", "tsv"))
-        raise UsageError(f"{source.origin.label}: {error}{hint}") from None
+        cause = str(error)
+        if source.format in ("csv", "tsv") and not settings.header:
+            if not column_names.look_like_header(columns):
+                cause = re.sub(
+                    "(?s)the columns are .*(?=\\. Name one)", "its first row may be data, so is not shown", cause
+                )
+            cause += "; if it has no header, name its columns in input.header"
+        raise UsageError(f"{source.origin.label}: {cause}") from None
     if chosen.has_images(columns):
         images.require()
     return chosen

@@ -67,6 +67,8 @@ class Blocklist(Filter):
         return Judgement({name: numbers > 0 for name, numbers in rules.items()}, rules)
 
     def scrub(self, label: str, column: str = "id") -> str:
+        if not self._keywords and (file := self.config.blocklist.keywords):  # an error may come before `prepare`
+            self._keywords = lists.read_list("blocklist.keywords", file)
         blocked = self._keywords and lists.keywords(self._keywords).rule(bytes(normalise(pa.array([label])).views()[0]))
         return "[BLOCKED]" if blocked else label
 

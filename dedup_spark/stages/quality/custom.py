@@ -24,6 +24,7 @@ from dedup_spark.errors import UsageError
 
 MAX_REASONS = 100
 _FILE_MODULE = "_quality_filter"
+_UNQUOTED = "its message may quote the row, so is not shown; call the function on your rows to see it"
 _LIBRARIES = (Path(sysconfig.get_path("stdlib")), Path(pyspark.__file__).parent, Path(__file__).parents[2])
 
 
@@ -44,21 +45,22 @@ class CustomFilter:
                 self._pickled = _pickled(function)
 
     def reasons(self, cells: Cells, rows: np.ndarray) -> dict[str, list[int]]:
-        """Those of the rows that the filter rejects, by reason."""
+        """Those of the rows that the filter rejects, by its reason, which may be empty."""
         with self._blamed("could not be loaded on an executor"):
             function = _unpickled(self._pickled)
         cells = cells.take(rows)
         rejected: dict[str, list[int]] = {}
         for row, *values in zip(rows.tolist(), *map(cells.values, cells.columns), strict=True):
-            with self._blamed("failed"):
+            with self._blamed("failed", quoting=False):
                 answer = function(_Row(pair for pair in zip(cells.columns, values, strict=True) if pair[1] is not None))
+            with self._blamed("failed"):
                 if isinstance(answer, str) and answer:
-                    rejected.setdefault(f"filter: {answer}", []).append(row)
+                    rejected.setdefault(answer, []).append(row)
                 elif not isinstance(answer, bool | np.bool_):
                     kind = "an empty string" if isinstance(answer, str) else type(answer).__name__
                     raise TypeError(f"it returned {kind}; return True to keep a row, and False or a reason to drop it")
                 elif not answer:
-                    rejected.setdefault("filter", []).append(row)
+                    rejected.setdefault("", []).append(row)
                 if len(rejected) > MAX_REASONS:
                     raise ValueError(
                         f"it gave over {MAX_REASONS} reasons; the report counts each, so use a few fixed ones"
@@ -66,15 +68,16 @@ class CustomFilter:
         return rejected
 
     @contextmanager
-    def _blamed(self, what: str) -> Iterator[None]:
+    def _blamed(self, what: str, quoting: bool = True) -> Iterator[None]:
         try:
             yield
-        except UsageError:
-            raise
         except (Exception, SystemExit) as error:
+            if quoting and isinstance(error, UsageError):
+                raise
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename)]
             place = f" at {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
-            cause = f"{type(error).__name__}{place}: {' '.join(str(error).split())[:200]}"
+            said = " ".join(str(error).split())[:200] if quoting else _UNQUOTED
+            cause = f"{type(error).__name__}{place}: {said}"
             raise UsageError(f"quality.filter {self._name} {what}: {cause}") from None
 
 

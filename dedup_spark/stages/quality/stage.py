@@ -1,7 +1,7 @@
 """The filter: language first, then the junk rules, then the user's function on the rows that are left."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,6 +34,8 @@ class Quality(Filter):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self._custom: CustomFilter | None = None
+        self.scrub_reason: Callable[[str], str] = str
+        """Lent by the pipeline: the user's function may put a cell into its reason."""
 
     @property
     def predicate(self) -> str | None:
@@ -82,5 +84,5 @@ class Quality(Filter):
                         remove(rows[broken], rule.reason)
         if self._custom:
             for reason, rejected in self._custom.reasons(documents.rows.cells, np.flatnonzero(left)).items():
-                remove(rejected, reason)
+                remove(rejected, f"filter: {self.scrub_reason(reason)}" if reason else "filter")
         return Judgement(dict(reasons), {"language": languages}, scores=scores)
