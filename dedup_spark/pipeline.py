@@ -25,6 +25,7 @@ from dedup_spark.flow.chunking import Chunker
 from dedup_spark.flow.excerpts import excerpts
 from dedup_spark.flow.figures import figures
 from dedup_spark.flow.intake import Intake
+from dedup_spark.flow.messages import discreet
 from dedup_spark.flow.outcome import Outcome, scrubbed
 from dedup_spark.flow.recall import by_keys
 from dedup_spark.flow.verdicts import Verdicts
@@ -131,6 +132,8 @@ class Job:
         for stage in running:
             if isinstance(stage, Gate) and config.gate.policy:
                 stage.scanners = _scanners(config)
+            if isinstance(stage, Quality) and config.quality.filter:
+                stage.scrub_reason = partial(scrubbed, [s for s in running if isinstance(s, Blocklist | Pii)], "reason")
 
     @property
     def stopped(self) -> bool:
@@ -267,7 +270,7 @@ def curate(frame: DataFrame, config: Config | None = None) -> Result:
     atexit.register(storage.remove_tree, results)
     origin = Origin("DataFrame", fingerprint((frame.schema.json(), frame.semanticHash())), job.config.input)
     (folder := results / "work").mkdir()
-    with storage.reaching(spark, [results]), ExitStack() as cleanup:
+    with storage.reaching(spark, [results]), discreet(job.config, job.scrub), ExitStack() as cleanup:
         cleanup.callback(storage.remove_tree, folder)
         work = job.begin(spark, folder)
         filtered = job.read(work, [Source(Path(), "table", 0, origin)], {origin.fingerprint: frame})
