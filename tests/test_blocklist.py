@@ -56,6 +56,15 @@ def test_keywords_are_found_in_every_string_of_a_row(tmp_path):
     assert rules(prepared(tmp_path, keywords=KEYWORDS), "keyword", *records) == [0, 4, 1]
 
 
+def test_neither_json_text_nor_bytes_hide_a_keyword_or_a_listed_text(tmp_path):
+    stage = prepared(tmp_path, keywords=KEYWORDS, hashes=sha256("listed"))
+    cells = "plain", {"a": "one\nzorblat"}, json.dumps(["违禁词"]), ["listed"]
+    records = [{"text": "a", "mixed": cell} for cell in cells]
+    records += [{"text": "a", "raw": cell} for cell in (b"\xff", b"zorblat")]
+    assert rules(stage, "keyword", *records) == [0, 1, 4, 0, 0, 1]
+    assert rules(stage, "hash", *records) == [0, 0, 0, 1, 0, 0]
+
+
 def test_hashes_match_the_raw_or_the_normalised_text(tmp_path):
     stage = prepared(tmp_path, hashes=f"# known\n{sha256('Raw  Text').upper()}  a.txt\n{sha256('plain 12')}\n")
     assert rules(stage, "hash", *({"text": text} for text in ("Raw  Text", "raw text", "PLAIN\n12", "plain 1"))) == [

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import reduce
 from operator import itemgetter
 from typing import Any
 
@@ -79,6 +81,8 @@ def _map_strings(array: pa.Array, path: Path, owners: np.ndarray, visit: _Visito
     kind = array.type
     if pa.types.is_string(kind):
         return visit(path, array, owners)
+    if pa.types.is_binary(kind):
+        return pc.coalesce(visit(path, _decoded(array), owners).cast(kind), array)
     if pa.types.is_struct(kind):
         fields = list(zip(kind, array.flatten(), strict=True))
         for field, child in fields:
@@ -100,6 +104,32 @@ def _map_strings(array: pa.Array, path: Path, owners: np.ndarray, visit: _Visito
         keys, values = (_map_strings(side, path, owners, visit) for side in items.flatten())
         return pa.MapArray.from_arrays(offsets, keys, values, kind, mask=array.is_null())
     return pa.ListArray.from_arrays(offsets, _map_strings(items, path, owners, visit), kind, mask=array.is_null())
+
+
+def _decoded(array: pa.Array) -> pa.Array:
+    """Null where the bytes are not UTF-8. Some writers of Parquet store all their text as bytes."""
+
+    def text(cell: pa.BinaryScalar) -> str | None:
+        with suppress(UnicodeError):
+            return str(cell.as_buffer(), "utf-8") if cell.is_valid else None
+        return None
+
+    with suppress(pa.ArrowInvalid):
+        return array.cast(pa.string())
+    return pa.array(map(text, array), pa.string())
+
+
+def opaque(column: pa.Array) -> np.ndarray:
+    """Which rows hold bytes, at any depth, that are no part because they are not text."""
+    kind, found = column.type, np.zeros(len(column), bool)
+    if pa.types.is_binary(kind):
+        return np.asarray(pc.and_(column.is_valid(), _decoded(column).is_null()))
+    if pa.types.is_struct(kind):
+        return reduce(np.logical_or, map(opaque, column.flatten()), found)
+    if pa.types.is_nested(kind):
+        lists = column.view(pa.list_(kind.field(0)))
+        found[np.arange(len(column)).repeat(lists.value_lengths().fill_null(0))[opaque(lists.flatten())]] = True
+    return found
 
 
 def splice(text: str, spans: Iterable[tuple[int, int, str]]) -> str:

@@ -1,12 +1,15 @@
 """What the stages that take the user's lists share: reading them, and what of a row is looked up in them."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dedup_spark.corpus.documents import Documents
 from dedup_spark.corpus.parts import Parts
@@ -14,6 +17,7 @@ from dedup_spark.errors import UsageError
 from dedup_spark.kernels.text import normalise
 
 _HASH_LINE = re.compile(r"\s*\"?(?:sha-?256:|pdq[ :,\t]|hash=)?([0-9a-f]{64})(?!\w)", re.IGNORECASE)
+_JSON_START, _JSON_STRING = r"^\s*[\[{]", re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 
 def read_list(setting: str, path: str) -> str:
@@ -33,6 +37,13 @@ def listed_digest(line: str) -> bytes | None:
     return bytes.fromhex(match[1]) if (match := _HASH_LINE.match(line)) else None
 
 
+def _strings_in(text: str) -> Iterator[str]:
+    """Those of a cell that is JSON text, in which an escape would hide a word."""
+    for literal in _JSON_STRING.findall(text):
+        with suppress(ValueError):
+            yield json.loads(literal).encode(errors="replace").decode()
+
+
 class Strings:
     """Every string of some rows. A title or an address is published too, and a chat's turns are texts of their own."""
 
@@ -41,8 +52,14 @@ class Strings:
         table = pa.record_batch({name: rows.cells.array(name, shape) for name, shape in rows.shapes.items()})
         parts = Parts(table, lambda path: path != (rows.layout.column,))
         self._images = documents.images.digests
-        self._raw = documents.texts, parts.texts()
-        self.owners = [*range(documents.count), *np.arange(table.num_rows).repeat(np.diff(parts.offsets)).tolist()]
+        texts, owners = parts.texts(), np.arange(table.num_rows).repeat(np.diff(parts.offsets)).tolist()
+        inner = [
+            (owners[at], text)
+            for at in np.flatnonzero(pc.match_substring_regex(texts, _JSON_START)).tolist()
+            for text in _strings_in(texts[at].as_py())
+        ]
+        self._raw = documents.texts, pa.concat_arrays([texts, pa.array([text for _, text in inner], pa.string())])
+        self.owners = [*range(documents.count), *owners, *(row for row, _ in inner)]
         self.normalised = [*documents.plain.views(), *normalise(self._raw[1]).views()]
 
     def digests(self) -> Iterator[tuple[int, bytes]]:

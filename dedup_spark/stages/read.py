@@ -3,6 +3,7 @@
 import numpy as np
 
 from dedup_spark.corpus.documents import MAX_TEXT_BYTES, Documents
+from dedup_spark.corpus.parts import opaque
 from dedup_spark.stages.filter import Filter, Judgement
 
 
@@ -20,4 +21,7 @@ class Read(Filter):
         reasons = {reason: unfit == reason for reason in set(unfit) - {None}}
         reasons |= {"malformed": malformed, "empty": documents.blank & ~images.present}
         flags = {"html_extracted": np.ones(documents.count, bool)} if rows.layout.html else {}
+        if {"pii", "blocklist"} & {*self.config.running}:
+            others = [opaque(column) for name, column in rows.cells.columns.items() if name != rows.layout.image]
+            flags |= {"bytes_unexamined": hidden} if (hidden := np.any(others, axis=0)).any() else {}
         return Judgement(reasons, flags=flags | ({"image_not_fetched": unread} if images.addresses else {}))
