@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import hashlib
 import io
 import json
 import os
@@ -143,9 +144,21 @@ def test_images_that_were_read_before_are_left_out(tmp_path):
     assert ([file.name for file in listing.sources[0].members], listing.seen) == (["c.gif"], 2)
 
 
-def test_a_huge_file_is_oversized_wherever_it_is_named(tmp_path):
+def test_an_image_is_read_again_when_its_own_rows_in_the_metadata_file_change(tmp_path):
+    rows = [{"file_name": "a.jpg", "text": "one"}, {"file_name": "b.png", "text": "two"}]
+    write_jsonl(folder(tmp_path, {"a.jpg": JPEG, "b.png": PNG}) / "metadata.jsonl", rows)
+    seen = {file.origin.fingerprint for file in list_inputs([tmp_path], Input()).sources[0].members}
+    write_jsonl(tmp_path / "metadata.jsonl", [{"file_name": "b.png", "text": "three"}, *rows])
+    assert [file.name for file in list_inputs([tmp_path], Input(), read_before=seen).sources[0].members] == ["b.png"]
+
+
+def test_a_huge_file_is_oversized_and_hashed_wherever_it_is_named(tmp_path):
     os.truncate(folder(tmp_path, {"a.jpg": JPEG}) / "a.jpg", images.MAX_IMAGE_BYTES + 1)
-    assert read(tmp_path) == read(write_jsonl(tmp_path / "a.jsonl", [{"image": "a.jpg"}])) == ["oversized"]
+    found = [*read(tmp_path), *read(write_jsonl(tmp_path / "a.jsonl", [{"image": "a.jpg"}]))]
+    with tarfile.open(tmp_path / "a.tar", "w") as tar:
+        tar.add(tmp_path / "a.jpg", "a.jpg")
+    digest = hashlib.sha256((tmp_path / "a.jpg").read_bytes()).digest()
+    assert [(each, each.digest) for each in (*found, *read(tmp_path / "a.tar"))] == [("oversized", digest)] * 3
 
 
 @pytest.mark.parametrize("name", ["0.tar", "0.tar.gz", "0.tgz"])

@@ -12,6 +12,7 @@ from photos import NAMES, page_of, photo, pixels, saved, scaled
 from PIL import Image, ImageFilter
 
 from dedup_spark import Config, UsageError, explain, forget, run
+from dedup_spark.corpus.images import MAX_IMAGE_BYTES
 from dedup_spark.corpus.layout import ANSWER, PROMPT, Layout
 from dedup_spark.corpus.placements import Placement, placed
 
@@ -114,17 +115,21 @@ def test_listed_images_and_their_edits_are_blocked_before_they_can_win_and_leave
         "frame.gif": saved(frames[0], "GIF", save_all=True, append_images=frames[1:]),
         "clean.jpg": saved(photo("coffee")),
     }
+    unfit = {"cut.jpg": saved(photo("camera"))[:5000], "huge.jpg": files["clean.jpg"].ljust(MAX_IMAGE_BYTES + 1)}
     vector, quality = pdqhash.compute(np.asarray(photo("rocket")))
     (tmp_path / "pdq.csv").write_text(f"# a list\n{bytes(np.packbits(vector)).hex()},{quality},rocket\n")
-    (tmp_path / "sha.txt").write_text(hashlib.sha256(files["listed.png"]).hexdigest())
+    (tmp_path / "sha.txt").write_text(
+        "\n".join(digests := [hashlib.sha256(file).hexdigest() for file in (files["listed.png"], *unfit.values())])
+    )
     lists = {"hashes": tmp_path / "sha.txt", "pdq": tmp_path / "pdq.csv"}
     run(
-        folder_of(tmp_path / "in", files),
+        folder_of(tmp_path / "in", files | unfit),
         out := tmp_path / "out",
         Config(stages=["blocklist", *DEDUP], blocklist=lists),
     )
     kept, removed = fates(out)
     assert list(kept) == ["clean.jpg"]
+    assert [removed.pop(name)["reason"] for name in unfit] == ["corrupt_image", "oversized"]
     assert {n: r["reason"] for n, r in removed.items()} == {
         "listed.png": "hash",
         "mirrored.jpg": "pdq",
@@ -133,7 +138,7 @@ def test_listed_images_and_their_edits_are_blocked_before_they_can_win_and_leave
     incidents = list(map(json.loads, (tmp_path / "out.incidents.jsonl").read_text().splitlines()))
     assert {(each["sha256"], each["rule"]) for each in incidents} == {
         (hashlib.sha256(files[name]).hexdigest(), 1 + (name != "listed.png")) for name in removed
-    }
+    } | {(digests[1], 2), (digests[2], 3)}
     assert not any(repr(files[name][-200:])[2:-1] in everything_in(out) for name in removed)
     assert "data:image" not in (out / "report.html").read_text().replace("data:image/svg", "")
 

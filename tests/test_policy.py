@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from dedup_spark import Config, UsageError, licences, run
 from dedup_spark.corpus.documents import Documents
+from dedup_spark.corpus.layout import Layout
 from dedup_spark.corpus.rows import Rows
 from dedup_spark.io import html
 from dedup_spark.kernels.addresses import canonical, host
@@ -328,6 +329,15 @@ def test_the_signals_of_a_page_and_its_headers_remove_it(meta, headers, reason):
     row, _ = html.page(f"<html><head>{meta}</head><body><p>{page(1)}</p>".encode(), "https://a.com/", headers)
     assert verdicts(prepared(signals=True), row) == [reason]
     assert verdicts(prepared(deny_licenses="GPL"), row) == [None]
+
+
+def test_noimageai_removes_a_row_only_if_it_has_an_image():
+    stage, records = (
+        prepared(signals=True),
+        [{"text": "a", "robots": "noimageai", "image": i} for i in (b"GIF89a", None)],
+    )
+    rows = Rows.from_records(records, range(2), {}, Layout(image="image"))
+    assert stage.judge(Documents(rows, stage.config)).reasons["noai"].tolist() == [True, False]
 
 
 def test_the_first_rule_of_tdmrep_decides_unless_the_page_says_otherwise(tmp_path):

@@ -28,6 +28,7 @@ class Decoded:
         self.addresses = {row: name for row, name in enumerate(images.addresses(column).to_pylist()) if name}
         self.digests = {row: hashlib.sha256(cell.as_buffer()).digest() for row, cell in self._contents.items()}
         self.present = self.mask(self.digests)
+        self.unheld = {row: why.digest for row, why in rows.unfit.items() if isinstance(why, images.Oversized)}
 
     def mask(self, rows: Iterable[int]) -> np.ndarray:
         chosen = np.zeros(self.count, bool)

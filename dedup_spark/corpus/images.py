@@ -1,6 +1,8 @@
 """The cells of an image column: bytes, Hugging Face's struct of `bytes` and `path`, or addresses, which stay unread."""
 
+import hashlib
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +12,19 @@ MAX_IMAGE_BYTES = 64 << 20
 IMAGES_PER_CHUNK = 2048
 """However small an image is, its thumbnail is not."""
 _ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".avif")
+
+
+class Oversized(str):
+    """The ledger's reason for a file that is too large to hold. The lists can still know it by its SHA-256."""
+
+    digest: bytes
+
+    @classmethod
+    def of(cls, file: Any) -> "Oversized":
+        reason = cls("oversized")
+        with file:
+            reason.digest = hashlib.file_digest(file, "sha256").digest()
+        return reason
 
 
 def contents(column: pa.Array) -> pa.Array:

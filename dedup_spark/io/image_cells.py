@@ -1,6 +1,7 @@
 """Loads what the cells of an image column name or encode. URLs are never fetched."""
 
 import base64
+import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,7 +17,7 @@ import pyarrow.compute as pc
 from dedup_spark import storage
 from dedup_spark.config import Reading
 from dedup_spark.corpus import column_names, images, layout, shapes
-from dedup_spark.corpus.images import IMAGES_PER_CHUNK, MAX_IMAGE_BYTES
+from dedup_spark.corpus.images import IMAGES_PER_CHUNK, MAX_IMAGE_BYTES, Oversized
 from dedup_spark.corpus.layout import Columns
 from dedup_spark.corpus.rows import CHUNK_BYTES, Rows
 from dedup_spark.errors import UsageError
@@ -100,8 +101,8 @@ def _filled(rows: Rows, name: str, values: list[Any], source: Source) -> Iterato
     for row, value in enumerate(values):
         cell = shapes.as_image(value)
         try:
-            if is_file(value) and (cell := _cell(cell, root))["bytes"] is None:
-                rows.unfit[row] = "oversized"
+            if is_file(value) and isinstance((cell := _cell(cell, root))["bytes"], Oversized):
+                rows.unfit[row] = cell["bytes"]
         except OSError:
             rows.faults.setdefault(row, MISSING)
         except ValueError:
@@ -122,7 +123,7 @@ def _with_cells(rows: Rows, name: str, cells: list[Any]) -> Rows:
 
 
 def _cell(cell: dict[str, Any], root: Path) -> dict[str, Any]:
-    """With no bytes if they are too many. What was encoded is no path, and would keep the image past its blurring."""
+    """Its bytes may be `Oversized`. What was encoded is no path, and would keep the image past its blurring."""
     content, path = cell["bytes"], cell["path"]
     if not content and (start := _encoded(path)) is not None:
         content, path = path[start:], None
@@ -130,15 +131,15 @@ def _cell(cell: dict[str, Any], root: Path) -> dict[str, Any]:
         content = _read(root, path.strip())
     elif not isinstance(content, bytes):
         content = base64.b64decode(str(content))
-    return {"bytes": content if content is not None and len(content) <= MAX_IMAGE_BYTES else None, "path": path}
+    return {"bytes": content if len(content) <= MAX_IMAGE_BYTES else Oversized.of(io.BytesIO(content)), "path": path}
 
 
-def _read(root: Path, name: str) -> bytes | None:
+def _read(root: Path, name: str) -> bytes | Oversized:
     name = unquote(_FILE.sub("", name)) if _FILE.match(name) else name
     paths = (Path(each) if each.startswith("/") else root / each for each in (name, name.replace("\\", "/")))
     if not (path := next((path for path in paths if path.is_file()), None)):
         raise FileNotFoundError
-    return path.read_bytes() if storage.version(path)[0] <= MAX_IMAGE_BYTES else None
+    return path.read_bytes() if storage.version(path)[0] <= MAX_IMAGE_BYTES else Oversized.of(path.open("rb"))
 
 
 def _encoded(text: str) -> int | None:

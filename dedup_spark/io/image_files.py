@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from dedup_spark.corpus.documents import MAX_TEXT_BYTES
-from dedup_spark.corpus.images import MAX_IMAGE_BYTES
+from dedup_spark.corpus.images import MAX_IMAGE_BYTES, Oversized
 from dedup_spark.corpus.rows import Record, Unfit
 from dedup_spark.io import samples
 from dedup_spark.io.source import Source
@@ -19,7 +19,8 @@ def records(source: Source, _start: int = 0, _end: int | None = None, *, load: b
         yield from source.listed
         return
     if source.size > MAX_IMAGE_BYTES or any(file.size > MAX_TEXT_BYTES for file in source.sidecars):
-        yield from ((row, Unfit("oversized", {"id": source.name}), 0) for row in range(len(source.listed) or 1))
+        reason = Oversized.of(source.path.open("rb")) if load else "oversized"
+        yield from ((row, Unfit(reason, {"id": source.name}), 0) for row in range(len(source.listed) or 1))
         return
     parts = {file.name.rpartition(".")[2].lower(): file.path.read_bytes() for file in source.sidecars}
     own = samples.row(source.path.read_bytes() if load else b"", parts, source.settings.encoding)

@@ -131,7 +131,7 @@ def _files(path: Path, matches: list[Path], like: Origin, seen: set[Path], passe
         for item in folders.walk(match, seen, passed_over)
     ]
     if (pictures := image_folders.sort_out(found, passed_over, path.is_file())) is not None:
-        return [_with_sidecars(file) if file.sidecars else file for file in pictures]
+        return [_with_sidecars(file) if file.sidecars or file.listed else file for file in pictures]
     if like.settings.format not in (None, "files") and not path.is_file():
         return folders.without_notes(found, passed_over)
     if like.settings.format and path.is_file():
@@ -166,8 +166,12 @@ def _source(item: folders.Found, prefix: str, constants: Constants, like: Origin
 
 
 def _with_sidecars(image: Source) -> Source:
-    """A new sidecar makes a new row. A metadata file doesn't, or adding one image would add all again."""
+    """A new sidecar makes a new row. Of a metadata file, only the lengths of the image's own rows count.
+
+    Its time would add all images again for one that is new, and a hash of a caption could be guessed.
+    """
     state = [file.origin.fingerprint for file in (image, *image.sidecars)]
+    state += sorted(str(len(repr(record))) for _, record, _ in image.listed)
     return image._replace(origin=image.origin._replace(fingerprint=fingerprint(state)))
 
 

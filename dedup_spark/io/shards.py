@@ -92,7 +92,7 @@ def _sample(
     for member in members:
         ending = member.name.rpartition("/")[2].partition(".")[2].lower().encode(errors="replace").decode()
         if member.size > images.MAX_IMAGE_BYTES or (size := size + member.size) > MAX_ROW_BYTES:
-            return Unfit("oversized", {"id": key}), 0
+            return Unfit(images.Oversized.of(tar.extractfile(member)), {"id": key}), 0
         if ending in parts:
             return "two of its files have the same name", 0
         parts[ending] = cast(IO[bytes], tar.extractfile(member)).read()

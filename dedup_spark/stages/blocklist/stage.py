@@ -49,22 +49,24 @@ class Blocklist(Filter):
 
     def judge(self, documents: Documents) -> Judgement:
         rules: dict[str, Any] = {name: np.zeros(documents.count, np.int64) for name in _LISTS}
-        strings, distance = Strings(documents), self.config.blocklist.pdq_distance
+        strings, images, distance = Strings(documents), documents.images, self.config.blocklist.pdq_distance
         if self._hashes:
             known = lists.hashes(self._hashes)
             for row, digest in strings.digests():
                 rules["hash"][row] = rules["hash"][row] or known.get(digest, 0)
         # The two kinds of hash look alike, so a list may be given under the wrong name. Neither matches by chance.
         for name, content in (("hash", self._hashes), ("pdq", self._pdq)):
-            for row, glance in documents.images.glances.items() if content else ():
-                found = (lists.perceptual(content).rule(each, distance) for each in glance.pdqs)
-                exact = lists.hashes(content).get(documents.images.digests[row], 0)
+            for row, digest in (images.digests | images.unheld).items() if content else ():
+                pdqs = images.glances[row].pdqs if row in images.glances else ()
+                found = (lists.perceptual(content).rule(each, distance) for each in pdqs)
+                exact = lists.hashes(content).get(digest, 0)
                 rules[name][row] = rules[name][row] or exact or next(filter(None, found), 0)
         if self._keywords:
             keywords = lists.keywords(self._keywords)
             for row, text in zip(strings.owners, strings.normalised, strict=True):
                 rules["keyword"][row] = rules["keyword"][row] or keywords.rule(bytes(text))
-        return Judgement({name: numbers > 0 for name, numbers in rules.items()}, rules)
+        unheld = pa.array(map(images.unheld.get, range(documents.count)), pa.binary())
+        return Judgement({name: numbers > 0 for name, numbers in rules.items()}, rules | {"unheld": unheld})
 
     def scrub(self, label: str, column: str = "id") -> str:
         if not self._keywords and (file := self.config.blocklist.keywords):  # an error may come before `prepare`
@@ -78,11 +80,14 @@ class Blocklist(Filter):
         stage, scrub = self.name, run.scrub
 
         def incidents(chunk: Chunk, _requests: pa.Table) -> Iterator[pa.RecordBatch]:
-            for name in _LISTS:
+            for name in _LISTS if chunk.has(f"{stage}.hash") else ():  # an input may skip the stage
                 rules = chunk.note(f"{stage}.{name}")
                 rows = np.flatnonzero(rules)
-                contents = zip(chunk.images(rows).to_pylist(), chunk.texts(rows).to_pylist(), strict=True)
-                digests = [hashlib.sha256(image or (text or "").encode()).hexdigest() for image, text in contents]
+                contents = (column.to_pylist() for column in (chunk.images(rows), chunk.texts(rows)))
+                digests = [
+                    (known or hashlib.sha256(image or (text or "").encode()).digest()).hex()
+                    for known, image, text in zip(chunk.note(f"{stage}.unheld")[rows], *contents, strict=True)
+                ]
                 yield pa.record_batch(
                     [chunk.origins(rows, scrub), digests, [name] * len(rows), rules[rows]], _INCIDENTS
                 )

@@ -24,7 +24,7 @@ from dedup_spark.stages.policy.opt_outs import OptOuts, domain_keys, url_keys
 from dedup_spark.stages.policy.sites import Sites, reservation
 
 _LISTS = {"opt_out_domains": entries.domain, "opt_out_urls": entries.url, "opt_out_hashes": entries.sha256}
-_NOAI = re.compile(r"(?:([\w.*-]+) *: *|(?<![\w-]))noai(?![\w-])")
+_NOAI = re.compile(r"(?:([\w.*-]+) *: *|(?<![\w-]))(noai|noimageai)(?![\w-])")
 _Hit = tuple[int, str, str]
 """A row, the reason why it leaves, and the rule."""
 
@@ -73,7 +73,7 @@ class Policy(Filter):
         hits = [
             *self._opted_out(documents, urls, hosts),
             *((row, "robots_txt", agent) for row, agent in refusals.items() if agent),
-            *(self._signalled(robots, tdm, urls, hosts) if settings.honours_signals else ()),
+            *(self._signalled(documents.images.present, robots, tdm, urls, hosts) if settings.honours_signals else ()),
             *((row, *found) for row, found in enumerate(map(refusal, expressions)) if found),
         ]
         reasons: dict[str, np.ndarray] = {}
@@ -111,13 +111,18 @@ class Policy(Filter):
             yield from ((row, reason, rule) for row, rule in listed.find(find()).items())
 
     def _signalled(
-        self, robots: list[str | None], tdm: list[bool | None], urls: list[str], hosts: list[str | None]
+        self,
+        pictured: np.ndarray,
+        robots: list[str | None],
+        tdm: list[bool | None],
+        urls: list[str],
+        hosts: list[str | None],
     ) -> Iterator[_Hit]:
         agents = {agent.lower(): agent for agent in self.config.policy.agents} | dict.fromkeys(("", "*", "robots"), "*")
         for row, directives in enumerate(robots):
-            yield from (
-                (row, "noai", agents[bot]) for bot in _NOAI.findall((directives or "").lower()) if bot in agents
-            )
+            for bot, word in _NOAI.findall((directives or "").lower()):
+                if bot in agents and (word == "noai" or pictured[row]):
+                    yield row, "noai", agents[bot]
         yield from ((row, "tdm_reservation", "page") for row, reserved in enumerate(tdm) if reserved)
         # In TDMRep, what a page or its headers state supersedes the site's file.
         by_file = self._sites.reserved(urls, hosts) if self._sites else ()
