@@ -182,12 +182,15 @@ def test_batches_meet_the_stored_images_and_a_forgotten_one_stays_out(spark, tmp
         "better.png": saved(photo("coffee"), "PNG"),
         "again.jpg": first["china.jpg"],
         "new.jpg": saved(photo("rocket")),
+        "captioned.jpg": first["china.jpg"],
+        "captioned.txt": b"A tower.",
     }
     out, config = tmp_path / "out", Config(stages=DEDUP)
     run(folder_of(tmp_path / "1", first), out, config)
     forget(out, "china.jpg")
     run([tmp_path / "1", folder_of(tmp_path / "2", second)], out, config, append=True)
     kept, removed = fates(out)
+    assert kept.pop("captioned.jpg")["_flags"] == ["resembles_forgotten"] and not kept["new.jpg"]["_flags"]
     assert set(kept) == {"chelsea.jpg", "coffee.jpg", "new.jpg"}
     assert {name: (row["reason"], row["kept_as"]) for name, row in removed.items()} == {
         "china.jpg": ("forgotten", None),

@@ -1,7 +1,6 @@
 """`run`: a new output, one more batch for an output, or a replacement."""
 
 from collections.abc import Sequence
-from itertools import chain
 
 from dedup_spark.commands import upkeep, writing
 from dedup_spark.commands.planning import Batch, StrPaths, planned
@@ -71,11 +70,10 @@ def _add(store: Store, job: Job, batch: Batch, command: str, appending: bool) ->
         outputs = [(tables, store.history, Standing.STORED)] * appending
         outputs += [(*other, Standing.ELSEWHERE) for other in elsewhere]
         if appending and Forget.name in store.history.stages:
-            erased = (
-                writing.index_of(tables, store.history).where("kind = 'forgotten'").select("digest", "near").collect()
-            )
-            bands = list(chain.from_iterable(row["near"] or () for row in erased))
-            job.filters.append(Forget(job.config, [bytes(row["digest"]) for row in erased], bands))
+            forgotten = writing.index_of(tables, store.history).where("kind = 'forgotten'")
+            erased = forgotten.select("digest", "near", "exact").collect()
+            bands, pictures = ([key for row in erased for key in row[name] or ()] for name in ("near", "exact"))
+            job.filters.append(Forget(job.config, [bytes(row["digest"]) for row in erased], bands, pictures))
             log.include(Forget.name)
 
         filtered = job.read(work, batch.sources, batch.frames)

@@ -25,6 +25,7 @@ from dedup_spark.pipeline import Job, Result
 from dedup_spark.report.log import Counts
 from dedup_spark.report.verdict import unquoted
 from dedup_spark.stages.forget import Erase
+from dedup_spark.stages.indexed import key_lists
 
 _RECHECKS = ("policy", "blocklist", "decontam")
 _FLAGGED = pa.schema({"doc_id": pa.string(), "flags": pa.list_(pa.string())})
@@ -104,10 +105,11 @@ def _erase(store: Store, job: Job, chosen: list[str]) -> None:
         corpus, run_id = attempt.work.corpus, job.log.run_id
 
         def remember(chunk: Chunk, _requests: pa.Table) -> Iterator[pa.RecordBatch]:
-            rows = np.arange(chunk.count)
+            rows, pictures = np.arange(chunk.count), chunk.note("forget.picture")
             columns = {stage.name: stage.entries(chunk, rows) for stage in near}
             columns |= {
                 "doc_id": corpus.doc_ids(chunk.keys(rows)),
+                "exact": key_lists(pictures, pictures != 0),
                 "digest": list(map(bytes, chunk.note("forget.digest"))),
             }
             yield indexing.batch(chunk.count, run_id, "forgotten", **columns)

@@ -23,26 +23,41 @@ def remembrance(documents: Documents) -> np.ndarray:
     return digests(documents.plain, documents.with_images(None))
 
 
+def _pictures(documents: Documents) -> np.ndarray:
+    """The start of the SHA-256 of each image's file, or 0."""
+    starts = (documents.images.digests.get(row, bytes(8))[:8] for row in range(documents.count))
+    return np.frombuffer(b"".join(starts), np.int64)
+
+
 class Forget(Filter):
-    """Without the erased text, no near copy can be verified. So one that shares many bands is only flagged."""
+    """Without the erased text, no near copy can be verified. So one that shares many bands is only flagged.
+
+    So is an erased image with another text, which is no duplicate.
+    """
 
     name = "forget"
 
-    def __init__(self, config: Config, erased: Collection[bytes], bands: Collection[int]) -> None:
+    def __init__(
+        self, config: Config, erased: Collection[bytes], bands: Collection[int], pictures: Collection[int]
+    ) -> None:
         super().__init__(config)
+        self._pictures = np.array(list(pictures), np.int64)
         self._erased, self._bands = frozenset(erased), np.array(list(bands), np.int64)
 
     def judge(self, documents: Documents) -> Judgement:
         copies = np.array([digest.tobytes() in self._erased for digest in remembrance(documents)], bool)
         filled = (np.diff(documents.plain.offsets) > 0) | documents.images.present
-        return Judgement({"copy_of_forgotten": copies & filled})
+        return Judgement(
+            {"copy_of_forgotten": copies & filled}, {"seen": np.isin(_pictures(documents), self._pictures)}
+        )
 
     def resembling(self, work: Work) -> DataFrame:
         """Findings that flag the documents, new or revised, that may be near copies."""
 
         def find(chunk: Chunk, _requests: pa.Table) -> Iterator[pa.RecordBatch]:
             shared = np.zeros(chunk.count)
-            for form in (chunk, Chunk(corpus, chunk.number, revised=True)) if chunk.has("near.buckets") else ():
+            for form in (chunk, Chunk(corpus, chunk.number, revised=True)):
+                shared = np.maximum(shared, form.has("forget.seen") and form.note("forget.seen"))
                 for kind in filter(lambda kind: form.has(f"{kind}.buckets"), ("near", "near.images")):
                     share = np.isin(form.note(f"{kind}.buckets").view(np.int64), self._bands).mean(1)
                     shared = np.maximum(shared, share * form.note(f"{kind}.eligible"))
@@ -61,4 +76,5 @@ class Erase(Filter):
     name = Forget.name
 
     def judge(self, documents: Documents) -> Judgement:
-        return Judgement({"forgotten": np.ones(documents.count, bool)}, {"digest": remembrance(documents)})
+        notes: dict[str, np.ndarray | pa.Array] = {"digest": remembrance(documents), "picture": _pictures(documents)}
+        return Judgement({"forgotten": np.ones(documents.count, bool)}, notes)
