@@ -150,13 +150,14 @@ class Job:
             self.log.stages[name] |= self.facts[name]
 
     def prepare_images(self, work: Work) -> None:
-        if not work.corpus.has_images:
+        if not work.corpus.has_images or "images" in self.log.facts:
             return
         self.log.facts["images"] = work.corpus.images
         for stage in self.stages:
             facts = stage.prepare_images(work.corpus.folder)
             self.log.notes += filter(None, [facts.pop("note", None)])
             self.log.stages.get(stage.name, {}).update(facts)
+            self.facts.setdefault(stage.name, {}).update(facts)
 
     def begin(self, spark: SparkSession, folder: Path) -> Work:
         """Work on an empty corpus. A resumed run keeps its id, and cuts its tasks as before."""

@@ -72,7 +72,7 @@ def test_partitions_and_blocks_change_no_bit_of_the_ledger(dedup, outcome, rows,
     assert [other.removed[edit]["score"] for edit in EDITS] == [outcome.removed[edit]["score"] for edit in EDITS]
 
 
-def test_one_index_serves_images_and_texts_and_knows_its_model(spark, tmp_path):
+def test_one_index_serves_images_and_texts_and_knows_its_model(spark, tmp_path, monkeypatch):
     output, config = tmp_path / "out", Config(stages=["semantic"])
 
     def add(name, rows, config=config):
@@ -87,3 +87,6 @@ def test_one_index_serves_images_and_texts_and_knows_its_model(spark, tmp_path):
     assert (removed, report["earlier_documents_compared"]) == ({"crop": "cup", "paraphrase": "text"}, 2)
     with pytest.raises(UsageError, match=r"has semantic\.image_model 'facebook/dinov2-small'"):
         add("third", [row("more", None)], Config(stages=["semantic"], semantic={"image_model": "another/model"}))
+    monkeypatch.setattr(ImageEncoder, "prepare", lambda _: {"image_revision": "later"})
+    with pytest.raises(UsageError, match=r"the revision of semantic\.image_model '\w+', and this run has 'later'"):
+        add("fourth", [row("more", saved(photo("coins")))])

@@ -44,7 +44,7 @@ class Plan:
     def batch(self) -> "Batch":
         job, tables = self.job, self.store.tables
         if self.earlier.index:
-            _check_index(job, tables, self.earlier)
+            check_index(job, tables, self.earlier)
         elsewhere = [(other, _check_other(job, other, tables)) for other in self.others]
         return Batch(job, self.listing, self.store, self.earlier, elsewhere)
 
@@ -128,7 +128,7 @@ def _check_safety(job: Job, earlier: History, tables: Tables) -> None:
         )
 
 
-def _check_index(job: Job, tables: Tables, history: History, own: bool = True) -> None:
+def check_index(job: Job, tables: Tables, history: History, own: bool = True) -> None:
     wanted = indexing.describe(job.config, job.indexed if own else job.looking_up, job.facts)
     fault = indexing.difference(history.index, wanted) if history.index and tables.exists(INDEX) else "is missing"
     if fault:
@@ -143,5 +143,5 @@ def _check_other(job: Job, other: Tables, own: Tables) -> History:
         raise UsageError("--against names the output itself; use --append to add to it")
     if not job.looking_up:
         raise UsageError("--against needs a stage that has an index, such as 'exact'")
-    _check_index(job, other, history := History.finished(other), own=False)
+    check_index(job, other, history := History.finished(other), own=False)
     return history

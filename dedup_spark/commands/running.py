@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dedup_spark.commands import upkeep, writing
-from dedup_spark.commands.planning import Batch, StrPaths, planned
+from dedup_spark.commands.planning import Batch, StrPaths, check_index, planned
 from dedup_spark.commands.writing import StrPath
 from dedup_spark.config import Config
 from dedup_spark.corpus import widening
@@ -77,6 +77,9 @@ def _add(store: Store, job: Job, batch: Batch, command: str, appending: bool) ->
             log.include(Forget.name)
 
         filtered = job.read(work, batch.sources, batch.frames)
+        job.prepare_images(work)
+        for other, history, standing in outputs if work.corpus.has_images else ():  # their model is known only now
+            check_index(job, other, history, own=standing == Standing.STORED)
         shelves = [_shelf(job, *each) for each in outputs]
         widened = widening.fit(work.corpus, shelves[0].published.kept) if appending else None
         archive = Archive(shelves, job.chunker(work, ()), "paragraph" in job.config.running)
@@ -94,6 +97,8 @@ def _add(store: Store, job: Job, batch: Batch, command: str, appending: bool) ->
         attempt.state.seen = [file for label, file in batch.seen if not _blames(log.inputs["bad_files"], label)]
         attempt.state.origins = published.describe(work.corpus, job.scrub_source)
         index = indexing.describe(job.config, job.indexed, job.facts)
+        if appending and (earlier := store.history.index):  # a batch with no image does not load their model
+            index["model revisions"] = earlier["model revisions"] | index["model revisions"]
         attempt.commit(index, rows, replace=bool(widened) or not appending)
 
 

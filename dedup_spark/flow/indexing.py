@@ -36,7 +36,12 @@ def describe(config: Config, stages: Sequence[Indexed], facts: Mapping[str, Mapp
         *(f"matching.{key}" for key in type(config.matching).model_fields),
         *(k for s in stages for k in s.settings),
     ]
-    models = {stage.name: facts[stage.name]["revision"] for stage in stages if "revision" in facts.get(stage.name, ())}
+    models = {
+        stage.name + ending: facts[stage.name][fact]
+        for stage in stages
+        for fact, ending in (("revision", ""), ("image_revision", ".image_model"))
+        if fact in facts.get(stage.name, ())
+    }
     settings = {key: reduce(getattr, key.split("."), config) for key in keys}
     return _SCHEME | {"stages": [stage.name for stage in stages], "settings": settings, "model revisions": models}
 
@@ -47,7 +52,8 @@ def difference(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | No
         return f"was made without the stage '{lacking[0]}'"
     sides = [({key: side.get(key) for key in _SCHEME} | side["settings"]) for side in (stored, wanted)]
     for side, given in zip(sides, (stored, wanted), strict=True):
-        side |= {f"the revision of {name}.model": revision for name, revision in given["model revisions"].items()}
+        for name, revision in given["model revisions"].items():
+            side[f"the revision of {name if '.' in name else f'{name}.model'}"] = revision
     for key, value in sides[1].items():
         if key in sides[0] and sides[0][key] != value:
             was, now = ("unset" if each is None else repr(each) for each in (sides[0][key], value))
