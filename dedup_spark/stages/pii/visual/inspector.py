@@ -11,7 +11,7 @@ import numpy as np
 from dedup_spark.errors import UsageError
 from dedup_spark.images import decoding
 from dedup_spark.stages.editor import Inspection
-from dedup_spark.stages.pii.visual import faces, frames, metadata, ocr, signs, writing
+from dedup_spark.stages.pii.visual import codes, faces, frames, metadata, ocr, signs, writing
 from dedup_spark.stages.pii.visual.regions import Region, rectangle
 
 _ROUNDS = 6
@@ -38,10 +38,12 @@ class Inspector:
     def inspect(self, content: bytes) -> Inspection:
         bare = metadata.stripped(content) if "metadata" in self.hides else None
         inspection = Inspection(bare, ["METADATA"], ["image_metadata_stripped"]) if bare else Inspection()
-        if set(self.hides) - {"metadata"} and any(found := self._find(content)):
+        flags: set[str] = set()
+        if set(self.hides) - {"metadata"} and any(found := self._find(content, flags)):
             inspection.content, regions = self._hide(content, found)
             inspection.labels += _labels(regions)
             inspection.flags.append("image_blurred")
+        inspection.flags += flags
         return inspection
 
     def _hide(self, content: bytes, found: list[list[Region]]) -> tuple[bytes, list[Region]]:
@@ -50,7 +52,7 @@ class Inspector:
             # A detector that blinks for one frame would give away what the others hide.
             with_neighbours = [list(chain(*found[max(0, at - 1) : at + 2])) for at in range(len(found))]
             hidden = frames.blurred(content, with_neighbours)
-            if not any(more := self._find(hidden)):
+            if not any(more := self._find(hidden, set())):
                 return hidden, list(chain(*found))
             if len(more) != len(found):  # the encoder has merged frames that became alike
                 more = [list(chain(*more))] * len(found)
@@ -59,21 +61,25 @@ class Inspector:
         whole = [Region(rectangle(0, 0, side, side), "WHOLE_IMAGE")]
         return frames.blurred(content, [whole] * len(found)), whole
 
-    def _find(self, content: bytes) -> list[list[Region]]:
-        """The regions of each frame."""
+    def _find(self, content: bytes, flags: set[str]) -> list[list[Region]]:
+        """The regions of each frame. What could not be examined is added to the flags."""
         seen: dict[bytes, list[Region]] = {}
         found: list[list[Region]] = []
         for frame in frames.frames(decoding.opened(content)):
             found.append([])
             for view in frames.views(frame):
                 if (digest := hashlib.sha256(view.data).digest()) not in seen:
-                    seen[digest] = self._regions(view) if view.min() < view.max() else []
+                    seen[digest] = self._regions(view, flags) if view.min() < view.max() else []
                 found[-1] += seen[digest]
         return found
 
-    def _regions(self, pixels: np.ndarray) -> list[Region]:
+    def _regions(self, pixels: np.ndarray, flags: set[str]) -> list[Region]:
         regions = faces.find(pixels) if "faces" in self.hides else []
-        if _READ.intersection(self.hides) and (lines := ocr.read(pixels)):
+        regions += codes.find(pixels, self.recognise) if "text" in self.hides else ()
+        readings = ocr.readings_of(pixels) if _READ.intersection(self.hides) else []
+        if ocr.any_unread(readings):
+            flags.add("image_text_unread")
+        if lines := ocr.legible(readings):
             regions += writing.find(lines, self.recognise) if "text" in self.hides else ()
             regions += signs.plates(lines, pixels) if "plates" in self.hides else ()
             regions += signs.house_numbers(lines, pixels) if "house_numbers" in self.hides else ()

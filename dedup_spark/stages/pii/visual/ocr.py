@@ -22,7 +22,9 @@ _SMALL = 768
 _INK, _BOX, _GROWTH = 0.3, 0.5, 1.6
 """PP-OCR's own limits for a pixel and a box, and how far a box is grown from the core that the network marks."""
 _HEIGHT, _STRIDE, _WIDEST = 48, 8, 8192
-_LEGIBLE, _CERTAIN = 0.5, 0.95
+_LEGIBLE, _TEXTURE, _CERTAIN = 0.5, 0.6, 0.95
+_WORD = 2.5
+"""The least width of a word, in heights."""
 _LARGE = 16
 """In a shrunken picture, lower lines are left to the finer level."""
 
@@ -56,6 +58,23 @@ def _run(task: str, pixels: np.ndarray) -> np.ndarray:
 
 
 def read(pixels: np.ndarray) -> list[Line]:
+    return legible(readings_of(pixels))
+
+
+def legible(readings: list[Line]) -> list[Line]:
+    return distinct([line for line in readings if line.score >= _LEGIBLE and line.text.strip()])
+
+
+def any_unread(readings: list[Line]) -> bool:
+    """Another script comes out as few characters, or as doubtful ones. Mere texture is more doubtful still."""
+    lines = (line for line in distinct(readings) if line.width >= _WORD * line.height)
+    return any(
+        len(line.text.replace(" ", "")) < line.width / line.height / 2 or _TEXTURE <= line.score < _CERTAIN
+        for line in lines
+    )
+
+
+def readings_of(pixels: np.ndarray) -> list[Line]:
     """Large letters come apart at full size, so the picture is also read smaller."""
     readings: list[Line] = []
     scale = float(np.clip(_SMALL / max(pixels.shape), 1, 2))
@@ -64,7 +83,7 @@ def read(pixels: np.ndarray) -> list[Line]:
             if not depth or height >= _LARGE:
                 readings.append(line := _best_reading(pixels, box * factors))
                 readings += _second_look(pixels, line) if len(line.text) > 1 and line.score < _CERTAIN else ()
-    return distinct([line for line in readings if line.score >= _LEGIBLE and line.text.strip()])
+    return readings
 
 
 def _second_look(pixels: np.ndarray, line: Line) -> Iterator[Line]:
