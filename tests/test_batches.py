@@ -272,10 +272,13 @@ def test_forget_erases_from_every_version_and_keeps_copies_out(corpus):
     }
 
 
-def test_recheck_applies_new_lists_sets_and_opt_outs(corpus):
+def test_recheck_applies_new_lists_sets_and_opt_outs_and_leaves_no_blocked_word_in_earlier_records(corpus):
     question = "Which of the twelve ships that left the northern harbour in spring was the first to reach the island?"
     rows = {"word": f"{page(1)} forbiddenword", "leak": f"{page(2)} {question}", "out": page(3), "fine": page(4)}
-    corpus.add([{"id": name, "text": text, "url": f"https://{name}.org/"} for name, text in rows.items()], EXACT)
+    copy = {"id": "forbiddenword 1", "text": page(4), "source": "forbiddenword news"}
+    write_jsonl(corpus.folder / "out-in/forbiddenword.jsonl", [copy])
+    records = [{"id": name, "text": text, "url": f"https://{name}.org/"} for name, text in rows.items()]
+    corpus.add(records, Config(stages=["exact", "gate"], winner={"column": "url"}))
     (corpus.folder / "words.txt").write_text("forbiddenword\n")
     (corpus.folder / "domains.txt").write_text("out.org\n")
     config = Config(
@@ -285,9 +288,10 @@ def test_recheck_applies_new_lists_sets_and_opt_outs(corpus):
     )
     assert recheck(corpus.output, config).report["documents"] == {"input": 4, "kept": 1, "removed": 3}
     stages = {row["id"]: row["stage"] for row in read_delta(corpus.output / "removed")}
+    assert stages.pop("[BLOCKED]") == "exact" and "[BLOCKED]:1" in everything_in(corpus.output / "removed")
     assert (list(corpus.kept), stages) == (["fine"], {"word": "blocklist", "leak": "decontam", "out": "policy"})
     assert "forbiddenword" not in everything_in(corpus.output)
-    assert len(read_delta(corpus.output / "index")) == 1
+    assert sorted(row["kind"] for row in read_delta(corpus.output / "index")) == ["copies", "keys"]
     assert recheck(corpus.output, config).report["documents"]["removed"] == 0
     assert len(read_delta(corpus.output / "runs")) == 3
 

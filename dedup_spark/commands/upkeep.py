@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from dedup_spark.commands import writing
+from dedup_spark.commands.scrubbing import scrub_records
 from dedup_spark.commands.writing import Attempt, StrPath
 from dedup_spark.config import Config
 from dedup_spark.corpus.chunks import Chunk
@@ -64,6 +65,8 @@ def recheck(output: StrPath, config: Config, *, master: str | None = None) -> Re
         job = Job(_only(config, stages), store.tables.folder)
         job.filters = [stage for stage in job.filters if stage.name in stages]
         with _reading(store, job, "recheck") as (attempt, filtered):
+            if config.blocklist.keywords:
+                scrub_records(store, next(stage.scrub for stage in job.filters if stage.name == "blocklist"))
             _drop_quotations(store)
             _withdraw(attempt, filtered, {})
     return writing.result(job, store.tables)

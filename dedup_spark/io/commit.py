@@ -6,9 +6,11 @@ run, and the commit to `kept` is the one commit point. What follows it can be do
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import or_
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -64,6 +66,22 @@ class Writer:
             " WHEN MATCHED THEN UPDATE SET t._flags = array_sort(array_union(t._flags, s.flags))",
             changes,
         )
+
+    def rewrite(self, name: str, last: Record, changes: Mapping[str, Callable[[Any], Any]]) -> None:
+        """Change the values of some columns, in every version of a table. It is only written if one does change."""
+        if not self.tables.exists(name):
+            return
+        rows = self.tables.current(name)
+        new = {
+            column: F.udf(partial(_unless_null, change), rows.schema[column].dataType)(column)
+            for column, change in changes.items()
+            if column in rows.columns
+        }
+        filled = rows.where(F.coalesce(*new).isNotNull())
+        if not filled.where(reduce(or_, (value != F.col(column) for column, value in new.items()))).isEmpty():
+            self._write(name, rows.withColumns(new), last, replace=True)
+        self.still_locked()
+        self.tables.purge(name)
 
     def settle(self, history: History, report: dict[str, Any] | None = None) -> None:
         """Do what follows the last commit, and undo what came after it."""
@@ -127,6 +145,10 @@ class Writer:
         self.still_locked()
         options |= _PROPERTIES | {"userMetadata": run.run_id, "overwriteSchema" if replace else "mergeSchema": "true"}
         self.tables.save(name, rows.write.format("delta").options(**options).mode("overwrite" if replace else "append"))
+
+
+def _unless_null(change: Callable[[Any], Any], value: Any) -> Any:
+    return value and change(value)
 
 
 def _field_names(kind: Any) -> Iterator[str]:
