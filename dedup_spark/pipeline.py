@@ -20,7 +20,7 @@ from dedup_spark.corpus.journal import Journal
 from dedup_spark.corpus.shapes import spelt
 from dedup_spark.corpus.work import Work, read_parquet, union
 from dedup_spark.errors import HeldBack, UsageError
-from dedup_spark.flow import counts, deciding, filtering, revising, tables
+from dedup_spark.flow import counts, deciding, filtering, retyping, revising, tables
 from dedup_spark.flow.chunking import Chunker
 from dedup_spark.flow.excerpts import excerpts
 from dedup_spark.flow.figures import figures
@@ -173,7 +173,9 @@ class Job:
 
     def read(self, work: Work, sources: Sequence[Source], frames: Mapping[str, DataFrame]) -> Counts:
         with self.log.step("read"):
-            return Intake(self.chunker(work, self.filters)).read(work, sources, frames, self.log)
+            filtered = Intake(self.chunker(work, self.filters)).read(work, sources, frames, self.log)
+            self.log.notes += (note for editor in self.editors for note in retyping.as_text(work, editor))
+            return filtered
 
     def conclude_filters(self, work: Work, filtered: Counts) -> None:
         log = self.log

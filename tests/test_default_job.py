@@ -2,8 +2,11 @@
 
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from corpora import Outcome, everything_in, write_jsonl
 
@@ -34,9 +37,18 @@ def job(spark, tmp_path_factory):
         {"id": "link", "text": "See the link.", "url": f"https://example.org/a?token={SECRETS[3]}&page=2"},
         {"id": "chinese", "text": f"如有问题请拨打手机{SECRETS[4]}联系我们。"},
         {"id": "russian", "text": "Паром отправляется каждый час, а зимой каждые два часа."},
+        {
+            "id": "number",
+            "text": "A contact.",
+            "who": [{"phone": int(SECRETS[4]), "api_calls": 13912345678}],
+            "card": 7,
+        },
         {"id": SECRETS[1], "text": ""},
     ]
-    return root / "out", Outcome(run(write_jsonl(root / f"from {SECRETS[0]} .jsonl", rows), root / "out", Config()))
+    typed = {"id": ["bytes", "packed"], "text": ["Some bytes.", "Other bytes."], "dob": [date(1984, 3, 9), None]}
+    pq.write_table(pa.table(typed | {"raw": [[f"To {SECRETS[0]}".encode()], [b"\xff\0"]]}), root / "typed.parquet")
+    inputs = [write_jsonl(root / f"from {SECRETS[0]} .jsonl", rows), root / "typed.parquet"]
+    return root / "out", Outcome(run(inputs, root / "out", Config()))
 
 
 def test_a_toxic_sentence_is_cut_and_the_rest_is_masked(job):
@@ -56,11 +68,25 @@ def test_every_string_column_is_masked_and_other_values_stay(job):
     assert job[1].kept["link"]["url"] == "https://example.org/a?token=<SECRET_1>&page=2"
 
 
+def test_personal_numbers_and_dates_become_text_and_are_masked_and_other_figures_keep_their_type(job):
+    row = job[1].kept["number"]
+    assert (row["who"], row["card"]) == ([{"phone": "<PHONE_1>", "api_calls": 13912345678}], 7)
+    assert job[1].kept["bytes"]["dob"] == "<BIRTHDAY_1>"
+
+
+def test_text_that_is_stored_as_bytes_is_masked_and_other_bytes_are_flagged(job):
+    assert job[1].kept["bytes"]["raw"] == [b"To <EMAIL_1>"]
+    assert [job[1].kept["packed"][name] for name in ("raw", "_flags")] == [[b"\xff\0"], ["bytes_unexamined"]]
+
+
 def test_an_uncovered_language_is_flagged_and_counted(job):
-    assert [job[1].kept[name]["_flags"] for name in ("chinese", "russian")] == [["pii_masked"], ["toxicity_unscored"]]
+    assert [job[1].kept[name]["_flags"] for name in ("chinese", "russian")] == [
+        ["pii_masked"],
+        ["pii_uncovered", "toxicity_unscored"],
+    ]
     stages = job[1].report["stages"]
     assert stages["toxicity"]["flags"]["toxicity_unscored"] == 1
-    assert [(stages[name]["removed"], stages[name]["edited"]) for name in ("toxicity", "pii")] == [(1, 1), (0, 4)]
+    assert [(stages[name]["removed"], stages[name]["edited"]) for name in ("toxicity", "pii")] == [(1, 1), (0, 6)]
 
 
 def test_the_screens_audit_reaches_the_report(job):

@@ -95,6 +95,10 @@ class Editor(Stage, ABC):
     def examine(self, documents: Sequence[Sequence[Part]]) -> list[Finding]:
         """One finding per document, which must not depend on the other documents of the batch."""
 
+    def suspects(self, path: tuple[str, ...]) -> bool:
+        """Whether the name of a column of numbers or dates is reason to examine them."""
+        return False
+
     def inspect(self, images: Sequence[bytes]) -> list[Inspection]:
         """As `examine`, for images that are known to decode. A few megabytes of them come at a time."""
         return [Inspection() for _ in images]

@@ -23,6 +23,15 @@ from dedup_spark.stages.pii.view import View
 # An address or a secret needs an @, a key's length or a cue's punctuation, or a disguise that a view undoes.
 _WORTH_SCRUBBING = re.compile(r"[^\w./-]|[^ -~]|[\w-]{15}")
 _READINGS = 6
+# Narrower than the cues in text: `api_calls` and `mobile_users` are counts.
+_PERSONAL_FIELD = re.compile(
+    r"(?i)(?:(?<![a-z])(?:(?:tele|cell|mobile)?phone|tel|mobile|fax|msisdn|whats ?app|ssn|social.?security|passport"
+    r"|(?:credit|debit|bank|id)?.?card|national.?id|bank.?account|(?:account|cc|contact)(?=.?n[ou])|driver.{0,3}licen[cs]e"
+    r"|dob|birth(?:day|.?date)?)|电话|電話|手机|手機|身份证|身份證|银行卡|卡号|护照|生日|出生日期)"
+    r"s?[\W_]?(?:numbers?|num|no|value|号码?)?[\W_]?\d?$"
+)
+_OTHER_SCRIPT = re.compile("[\u0370-\u1cff\u3041-\u30fa\uac00-\ud7af]" * 3)
+"""Names, homes and cues are known in Latin letters and in Han alone."""
 
 
 class Pii(Editor):
@@ -69,8 +78,14 @@ class Pii(Editor):
         dotted = ".".join(path) + "."
         return not any(dotted.startswith(skipped + ".") for skipped in self.config.pii.skip_columns)
 
+    def suspects(self, path: tuple[str, ...]) -> bool:
+        return bool(_PERSONAL_FIELD.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", " ".join(path))))
+
     def examine(self, documents: Sequence[Sequence[Part]]) -> list[Finding]:
-        return [Finding(edits, ["pii_masked"] if edits else []) for edits in map(self._edits, documents)]
+        return [
+            Finding(edits, ["pii_masked"] * bool(edits) + ["pii_uncovered"] * any(map(_is_uncovered, parts)))
+            for parts, edits in zip(documents, map(self._edits, documents), strict=True)
+        ]
 
     def inspect(self, images: Sequence[bytes]) -> list[Inspection]:
         from dedup_spark.stages.pii.visual.inspector import Inspector
@@ -128,6 +143,10 @@ class Pii(Editor):
             ]
             edits += quote_numbers(part.text, masks)
         return edits
+
+
+def _is_uncovered(part: Part) -> bool:
+    return not part.text.isascii() and bool(_OTHER_SCRIPT.search(part.text))
 
 
 def _apply(text: str, edits: Iterable[Edit]) -> str:
