@@ -396,6 +396,14 @@ def test_long_and_crowded_documents_are_masked_completely():
     assert homes == "".join(f"I live at <ADDRESS_{number + 1}>. " for number in range(2_000))
 
 
+@pytest.mark.parametrize(
+    ("name", "suspected"),
+    [("homePhone", True), ("card_number", True), ("date_of_birth", True), ("手机号", True), ("mobile_users", False)],
+)
+def test_only_a_personal_name_is_reason_to_read_a_column_of_figures(name, suspected):
+    assert PII.suspects(("meta", name)) == suspected
+
+
 def test_the_editor_pickles_after_use():
     mask("a@x.org")
     assert mask("a@x.org", pickle.loads(pickle.dumps(PII))) == "<EMAIL_1>"

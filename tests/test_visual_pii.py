@@ -31,7 +31,7 @@ def shown(content):
 
 
 def read(content):
-    return " ".join(line.text for line in ocr.read(shown(content)[0]))
+    return " ".join(line.text for line in ocr.legible(ocr.readings_of(shown(content)[0])))
 
 
 def scene(patch):

@@ -73,7 +73,7 @@ class Writer:
             return
         rows = self.tables.current(name)
         new = {
-            column: F.udf(partial(_unless_null, change), rows.schema[column].dataType)(column)
+            column: F.udf(partial(_unless_null, change), rows.schema[column].dataType, useArrow=False)(column)
             for column, change in changes.items()
             if column in rows.columns
         }

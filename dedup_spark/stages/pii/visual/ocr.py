@@ -57,10 +57,6 @@ def _run(task: str, pixels: np.ndarray) -> np.ndarray:
     return _network(task).run(None, {"x": planes})[0][0]
 
 
-def read(pixels: np.ndarray) -> list[Line]:
-    return legible(readings_of(pixels))
-
-
 def legible(readings: list[Line]) -> list[Line]:
     return distinct([line for line in readings if line.score >= _LEGIBLE and line.text.strip()])
 
