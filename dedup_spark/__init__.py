@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dedup_spark.commands.approving import approve
+    from dedup_spark.commands.curating import curate
     from dedup_spark.commands.estimating import dry_run
     from dedup_spark.commands.running import run
     from dedup_spark.commands.tuning import audit, calibrate
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from dedup_spark.config import Config
     from dedup_spark.errors import DedupSparkError, HeldBack, UsageError
     from dedup_spark.io.export import export
-    from dedup_spark.pipeline import Result, curate
+    from dedup_spark.pipeline import Result
     from dedup_spark.report.explain import explain
     from dedup_spark.stages.pii import mask
 
@@ -42,6 +43,7 @@ _MODULES = {
     "HeldBack": "errors",
     "UsageError": "errors",
     "approve": "commands.approving",
+    "curate": "commands.curating",
     "dry_run": "commands.estimating",
     "explain": "report.explain",
     "export": "io.export",

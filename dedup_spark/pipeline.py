@@ -1,11 +1,8 @@
 """The job: read, match, cut, examine, and look again at what was edited."""
 
-import atexit
-import tempfile
-import uuid
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,23 +10,21 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from dedup_spark import session, storage
+from dedup_spark import session
 from dedup_spark.config import Config
-from dedup_spark.corpus.chunks import Corpus, Origin
+from dedup_spark.corpus.chunks import Corpus
 from dedup_spark.corpus.journal import Journal
 from dedup_spark.corpus.shapes import spelt
-from dedup_spark.corpus.work import Work, read_parquet, union
-from dedup_spark.errors import HeldBack, UsageError
+from dedup_spark.corpus.work import Work, union
+from dedup_spark.errors import HeldBack
 from dedup_spark.flow import counts, deciding, filtering, retyping, revising, tables
 from dedup_spark.flow.chunking import Chunker
 from dedup_spark.flow.excerpts import excerpts
 from dedup_spark.flow.figures import figures
 from dedup_spark.flow.intake import Intake
-from dedup_spark.flow.messages import discreet
 from dedup_spark.flow.outcome import Outcome, scrubbed
 from dedup_spark.flow.recall import by_keys
 from dedup_spark.flow.verdicts import Verdicts
-from dedup_spark.io.listing import fingerprint
 from dedup_spark.io.source import Source
 from dedup_spark.io.tables import KEPT, REMOVED
 from dedup_spark.matching.ranking import check_rules
@@ -253,34 +248,3 @@ def _scanners(config: Config) -> Scanners:
         return Pii(config.model_copy(update={"pii": settings}), screened=False)
 
     return Scanners(unscreened("all" if config.pii.names == "all" else "private"), unscreened("all"))
-
-
-def curate(frame: DataFrame, config: Config | None = None) -> Result:
-    """Curate a DataFrame, which is computed once. The result's frames read files that last until Python exits."""
-    job, spark = Job(config, Path("dedup-spark")), frame.sparkSession
-    if not job.config.work_dir and not session.is_local(spark):
-        raise UsageError("on a cluster, set work_dir to a folder that the driver and every executor can reach")
-    if job.config.sources:
-        raise UsageError(
-            "`sources` names files; give a DataFrame a `source` column, or name one in input.source_column"
-        )
-    job.quoting = False
-    job.prepare()
-    job.stop_at_gate()
-    parent = storage.place(job.config.work_dir or tempfile.gettempdir()).resolve()
-    parent.mkdir(parents=True, exist_ok=True)
-    storage.make_private(results := parent / f"dedup-spark-{uuid.uuid4().hex}")
-    atexit.register(storage.remove_tree, results)
-    origin = Origin("DataFrame", fingerprint((frame.schema.json(), frame.semanticHash())), job.config.input)
-    (folder := results / "work").mkdir()
-    with storage.reaching(spark, [results]), discreet(job.config, job.scrub), ExitStack() as cleanup:
-        cleanup.callback(storage.remove_tree, folder)
-        work = job.begin(spark, folder)
-        filtered = job.read(work, [Source(Path(), "table", 0, origin)], {origin.fingerprint: frame})
-        rows = job.tables(work, job.decide(work, filtered))
-        job.stop_at_gate()
-        with job.log.step("write"):
-            for name, table in rows.items():
-                table.write.parquet(storage.uri(results / name))
-    schemas = {name: table.schema for name, table in rows.items()}
-    return Result(job.report(), lambda name: read_parquet(spark, schemas[name], results / name))

@@ -17,7 +17,7 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends g++ \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml README.md LICENSE ./
 COPY dedup_spark dedup_spark
 RUN python -m venv /opt/dedup-spark \
     && /opt/dedup-spark/bin/pip install --no-cache-dir . \

@@ -13,7 +13,8 @@ OF_THE_RUNTIME = {"pyspark", "delta-spark", "graphframes-py"}
 class WithoutSpark(MetadataHookInterface):
     def update(self, metadata: dict[str, Any]) -> None:
         project = tomllib.loads(Path(self.root, "../../pyproject.toml").read_text(encoding="utf-8"))["project"]
-        metadata |= {key: project[key] for key in ("version", "description", "requires-python")}
+        metadata |= {key: project[key] for key in ("version", "description", "requires-python", "license")}
+        metadata["optional-dependencies"] = {"images": project["optional-dependencies"]["images"]}
         metadata["dependencies"] = [
             each for each in project["dependencies"] if Requirement(each).name not in OF_THE_RUNTIME
         ]
