@@ -9,7 +9,7 @@ demo: java $(INSTALLED)
 	$(BIN)/dedup-spark export demo-output demo-output/kept.jsonl --overwrite
 
 test: java $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -186,7 +186,8 @@ def _local_settings(master: str | None) -> dict[str, str]:
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         # The optimising compiler would take half of the JVM's time, for code that mostly copies bytes.
-        _JVM: "-XX:+UseParallelGC -XX:TieredStopAtLevel=1",
+        # Without it, the default cache for compiled code is too small for a long session.
+        _JVM: "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m",
         "spark.ui.enabled": "false",
         # It makes a job of every shuffle, and the partitions are already cut to measure.
         "spark.sql.adaptive.enabled": "false",
