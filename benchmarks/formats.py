@@ -1,46 +1,31 @@
 """Parses one corpus in every text format; then runs on very many files, very large documents, and one large archive."""
 
 import argparse
-import csv
 import json
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from inputs import FORMATS
 from measure import dedup_spark, measure
 
-from dedup_spark import Config, run
 from dedup_spark.config import Input
 from dedup_spark.io import formats
 from dedup_spark.io.listing import list_inputs
 from dedup_spark.io.source import opened
 
-CODECS = {"gz": ["gzip", "-1"], "zst": ["zstd", "-q"], "bz2": ["bzip2"], "xz": ["xz", "-0"]}
+COMPRESSED = ("jsonl.gz", "jsonl.zst", "jsonl.bz2", "jsonl.xz")
 
 
-def saved(rows: list[dict[str, Any]], folder: Path, codecs: dict[str, list[str]]) -> Iterator[Path]:
-    lines = folder / "a.jsonl"
-    lines.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
-    yield lines
-    for ending, command in codecs.items():
-        subprocess.run([*command, "-k", lines], check=True)
-        yield folder / f"a.jsonl.{ending}"
-    (folder / "a.json").write_text(json.dumps(rows, ensure_ascii=False, indent=1))
-    yield folder / "a.json"
-    for name, separator in (("a.csv", ","), ("a.tsv", "\t")):
-        with (folder / name).open("w", newline="") as file:
-            csv.writer(file, delimiter=separator).writerows([("id", "text"), *(row.values() for row in rows)])
-        yield folder / name
-    with (folder / "a.wet").open("wb") as file:
-        for number, body in enumerate(row["text"].encode() for row in rows):
-            head = f"WARC/1.0\r\nWARC-Type: conversion\r\nWARC-Record-ID: <{number}>\r\nContent-Type: text/plain\r\n"
-            file.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body + b"\r\n\r\n")
-    yield folder / "a.wet"
+def saved(rows: list[dict[str, Any]], folder: Path, kinds: Sequence[str]) -> Iterator[Path]:
+    for kind in ("jsonl", *kinds, "json", "csv", "tsv", "wet"):
+        FORMATS[kind](rows, path := folder / f"a.{kind}")
+        yield path
 
 
 def parsing(path: Path) -> float:
@@ -62,20 +47,10 @@ def parsing(path: Path) -> float:
 def parsers(rows: list[dict[str, Any]], folder: Path) -> None:
     sample, plain = rows[::3], 0.0
     megabytes = sum(len(row["text"].encode()) for row in sample) / 1e6
-    for path in saved(sample, folder, CODECS):
+    for path in saved(sample, folder, COMPRESSED):
         seconds = parsing(path)
         plain = plain or seconds
         print(f"{path.name:<14}{megabytes / seconds:6.0f} MB a CPU second: {plain / seconds:.2f} of JSON Lines")
-
-
-def steps(rows: list[dict[str, Any]], folder: Path) -> None:
-    """A run's whole `read` step, in a session that is warm. The better of two."""
-    plain = 0.0
-    for path in saved(rows, folder, {}):
-        results = (run(path, folder / "output", Config(stages=["exact", "near"]), overwrite=True) for _ in range(2))
-        seconds = min(result.report["times"]["read"] for result in results)
-        plain = plain or seconds
-        print(f"{path.name:<14}{seconds:6.2f} s to read: {plain / seconds:.2f} of the speed of JSON Lines")
 
 
 def extremes(rows: list[dict[str, Any]], folder: Path, large: Path) -> None:
@@ -100,12 +75,12 @@ def extremes(rows: list[dict[str, Any]], folder: Path, large: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("parsers", "steps", "extremes"))
+    parser.add_argument("part", choices=("parsers", "extremes"))
     parser.add_argument("small", type=Path, help="a folder of plain JSON Lines, with id and text")
     parser.add_argument("large", type=Path, nargs="?", help="for `extremes`, another of about 2 GB")
     given = parser.parse_args()
     rows = [json.loads(line) for file in sorted(given.small.glob("*.jsonl")) for line in file.open()]
-    parts = {"parsers": parsers, "steps": steps, "extremes": partial(extremes, large=given.large)}
+    parts = {"parsers": parsers, "extremes": partial(extremes, large=given.large)}
     with tempfile.TemporaryDirectory() as folder:
         parts[given.part](rows, Path(folder))
 

@@ -84,9 +84,9 @@ def through(interface: str, corpus: Path, settings: list[str]) -> list[str | Pat
 def matrix(inputs: Inputs, given: argparse.Namespace) -> None:
     """The stages read JSON Lines, and the other formats are read by the first of the stages."""
     (words := inputs.cache / "words.txt").write_text("".join(f"forbidden{number}\n" for number in range(10_000)))
-    (sites := inputs.cache / "sites.txt").write_text("example.org\n")
+    (hashes := inputs.cache / "hashes.txt").write_text("".join(f"{number:064x}\n" for number in range(10_000)))
     needs = {
-        "policy": f"policy.opt_out_domains={sites}",
+        "policy": f"policy.opt_out_hashes={hashes}",
         "blocklist": f"blocklist.keywords={words}",
         "decontam": f"decontam.benchmarks={inputs.data / 'benchmarks'}",
     }
