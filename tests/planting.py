@@ -1,4 +1,4 @@
-"""Signs and faces to paste on photographs. Chinese needs Debian's fonts-noto-cjk."""
+"""Signs and faces to paste on photographs. They need Debian's fonts-noto-cjk and fonts-dejavu-core."""
 
 from pathlib import Path
 
