@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from dedup_spark import hub
 from dedup_spark.config.semantic import Semantic
-from dedup_spark.errors import DedupSparkError, UsageError
-from dedup_spark.networks import Pinned, loading, pretrained, unit
+from dedup_spark.errors import UsageError
+from dedup_spark.networks import Pinned, loading, pretrained, prove, unit
 
 DEFAULT_MODEL = Semantic().model
 _KNOWN = ("The doctor bought a new car.", "A physician purchased an automobile.", "The doctor lost a new patient.")
@@ -106,13 +106,7 @@ def _load(setting: str, name: str, revision: str | None) -> Model:
     with loading(setting, name):
         tokenizer = AutoTokenizer.from_pretrained(folder)
     model = Model(network, tokenizer, recipe._replace(max_tokens=min(recipe.max_tokens, tokenizer.model_max_length)))
-    sentence, *others = model.encode(_KNOWN)
-    same, different = np.array(others) @ sentence
-    if not same > different:
-        raise DedupSparkError(
-            f"{setting}: '{name}' scores a known paraphrase {same:.2f} and a different sentence {different:.2f}; "
-            "its weights are damaged or are not a sentence model's"
-        )
+    prove(setting, name, model.encode(_KNOWN), "paraphrase", "sentence", "sentence")
     return model
 
 

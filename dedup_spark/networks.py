@@ -72,6 +72,16 @@ def pretrained(setting: str, name: str, folder: Path) -> Any:
     return ready(network)
 
 
+def prove(setting: str, name: str, vectors: np.ndarray, alike: str, unlike: str, kind: str) -> None:
+    """Weights under wrong keys load as noise. The second of three vectors must be closer to the first than the last."""
+    same, different = vectors[1:] @ vectors[0]
+    if not same > different:
+        raise DedupSparkError(
+            f"{setting}: '{name}' scores a known {alike} {same:.2f} and a different {unlike} {different:.2f}; "
+            f"its weights are damaged or are not a {kind} model's"
+        )
+
+
 def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     if not np.isfinite(vectors).all():
         raise DedupSparkError("the embedding model gave a vector that is not a number; its weights are damaged")

@@ -94,9 +94,7 @@ def edited(chunk: Chunk, rows: np.ndarray, instructions: pa.Table, editors: Sequ
             of_texts = [(index, [span for span in spans if span["part"] != IMAGE]) for index, spans in edits]
             table = Parts(table, partial(editor.reads, chunk.layout)).edited(of_texts)
             if files := {index: spans[-1]["replacement"] for index, spans in edits if spans[-1]["part"] == IMAGE}:
-                at, contents = (
-                    table.schema.get_field_index(chunk.layout.image),
-                    {index: chunk.work_file(name) for index, name in files.items()},
-                )
+                at = table.schema.get_field_index(chunk.layout.image)
+                contents = {index: chunk.work_file(file) for index, file in files.items()}
                 table = table.set_column(at, table.field(at), images.with_contents(table.column(at), contents))
     return table

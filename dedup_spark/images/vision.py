@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 
 from dedup_spark import hub
 from dedup_spark.errors import DedupSparkError, UsageError
-from dedup_spark.networks import Pinned, pretrained, unit
+from dedup_spark.networks import Pinned, pretrained, prove, unit
 
 _BATCH = {"cpu": 1, "cuda": 32}
 """Rounding follows a batch's shape, so every batch has this many rows."""
@@ -66,17 +66,12 @@ def _load(setting: str, name: str, revision: str | None) -> Model:
     model = Model(getattr(network, "vision_model", network), _recipe(setting, folder))
     rings, squares = _drawing("ellipse"), _drawing("rectangle")
     try:
-        drawing, *others = model.encode([rings, rings.crop((24, 8, 248, 232)), squares])
+        vectors = model.encode([rings, rings.crop((24, 8, 248, 232)), squares])
     except (AttributeError, TypeError, ValueError) as error:
         raise DedupSparkError(
             f"{setting}: '{name}' makes no vector of a picture ({error}); name a vision model"
         ) from error
-    same, different = np.array(others) @ drawing
-    if not same > different:
-        raise DedupSparkError(
-            f"{setting}: '{name}' scores a known crop {same:.2f} and a different picture {different:.2f}; "
-            "its weights are damaged or are not a vision model's"
-        )
+    prove(setting, name, vectors, "crop", "picture", "vision")
     return model
 
 
